@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS runtime/include/winnow/base.h version_lines REGEX "^#define WN_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version_parts "${version_lines}")
+list(JOIN version_parts . version)
+project(winnow VERSION ${version} LANGUAGES C DESCRIPTION "An autotuning kernel-variant selector")
+
+option(WINNOW_OPENMP "Build the openmp variants" ON)
+option(WINNOW_TUNER "Build the database library and the winnow command" ON)
+option(WINNOW_TESTS "Build the tests" OFF)
+option(WINNOW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(WINNOW_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/settings.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(variants)
+add_subdirectory(tuner/check)
+if(WINNOW_TUNER)
+    add_subdirectory(db)
+    add_subdirectory(tuner)
+    add_subdirectory(examples)
+endif()
+if(WINNOW_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,50 @@
+/* Small helpers that every layer uses. */
+#ifndef WN_CORE_COMMON_H
+#define WN_CORE_COMMON_H
+
+#include <winnow/base.h>
+
+#define WN_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Initialises a pointer and the count that follows it. */
+#define WN_LIST(array) array, WN_COUNT(array)
+
+/* Returns from the caller on any status but WN_OK. */
+#define WN_TRY(call)                                                                                                   \
+    do {                                                                                                               \
+        const wn_status wn_try_status = (call);                                                                        \
+        if (wn_try_status != WN_OK)                                                                                    \
+            return wn_try_status;                                                                                      \
+    } while (0)
+
+#define WN_PRINTF(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
+
+/* Of scratch, arenas and packed constants: a cache line, and the widest vector. */
+#define WN_ALIGNMENT ((size_t)64)
+
+static inline int64_t wn_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t wn_max(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t wn_ceil_div(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
+static inline int64_t wn_round_up(int64_t a, int64_t multiple) {
+    return wn_ceil_div(a, multiple) * multiple;
+}
+
+static inline size_t wn_align(size_t bytes) {
+    return (bytes + WN_ALIGNMENT - 1) & ~(WN_ALIGNMENT - 1);
+}
+
+/* Where part `index` starts when `total` is cut into `parts` that differ by at most one, the larger ones first. */
+static inline int64_t wn_split(int64_t total, int64_t parts, int64_t index) {
+    return total / parts * index + wn_min(index, total % parts);
+}
+
+#endif

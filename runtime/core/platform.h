@@ -1,0 +1,37 @@
+/* All that the runtime asks of an operating system. platform_posix.c serves Linux and platform_none.c bare metal; the
+ * rest of the runtime needs only <string.h> and <math.h>. */
+#ifndef WN_CORE_PLATFORM_H
+#define WN_CORE_PLATFORM_H
+
+#include "core/device.h"
+
+/* NULL where there is no heap. */
+const wn_allocator *wn_platform_allocator(void);
+
+/* Fills in the CPU, features and caches of a cleared device. */
+void wn_platform_describe(wn_device *device);
+
+/* The CPUs that the process may really use: its affinity mask, cut to its cgroup's quota. */
+int wn_platform_cpu_count(void);
+
+typedef struct wn_mapping {
+    const void *data; /* not NULL even for an empty file */
+    size_t size;
+} wn_mapping;
+
+/* Maps a regular file read-only. The message of a failure starts with the path. */
+wn_status wn_platform_map(const char *path, wn_mapping *mapping, wn_error *error);
+void wn_platform_unmap(wn_mapping *mapping);
+
+/* Gives back the resident pages within a range of a mapping. They are read again from the file if touched. */
+void wn_platform_drop_pages(const void *data, size_t size);
+
+/* Starts as {0}. Not recursive, and never taken during a run. */
+typedef struct wn_lock {
+    int held;
+} wn_lock;
+
+void wn_lock_acquire(wn_lock *lock);
+void wn_lock_release(wn_lock *lock);
+
+#endif

@@ -1,0 +1,63 @@
+/* The inside of a context: its setting, and the registry of ops and variants. */
+#ifndef WN_DISPATCH_CONTEXT_H
+#define WN_DISPATCH_CONTEXT_H
+
+#include <winnow/context.h>
+
+#include "core/map.h"
+#include "core/memory.h"
+#include "ops/variant.h"
+
+#define WN_MAX_THREADS 1024
+
+/* What a winner depends on besides its key and device. */
+typedef struct wn_setting {
+    int threads;
+    int core_kind; /* 0 where cores are not told apart */
+    wn_numerics numerics;
+    bool streamed; /* constants come from memory on each run, not from the caches */
+} wn_setting;
+
+/* A registered variant. Besides those of the catalogs, the registry derives "portable.OP_parts" for each op with parts,
+ * and "openmp.NAME" from each serial variant, where "simd." is left out of NAME. */
+typedef struct wn_entry {
+    const char *name;
+    const wn_op *op;
+    const wn_variant *variant; /* an openmp entry shares that of its serial form */
+    wn_family family;
+    wn_dtype_set dtypes;
+    uint64_t fingerprint;
+    bool threaded;  /* it is derived, and has the extra knob "threads" */
+    bool reference; /* never set for a threaded entry */
+    bool available; /* this device has the features that it needs */
+} wn_entry;
+
+typedef struct wn_entry_range {
+    const wn_entry *items;
+    size_t count;
+} wn_entry_range;
+
+struct wn_context {
+    wn_allocator allocator;
+    wn_device device;
+    wn_setting setting;
+    wn_family family;
+    const wn_table *table;
+    const wn_team *team;
+    const wn_op **ops;
+    size_t op_count;
+    wn_entry_range entries;      /* grouped by op */
+    wn_entry_range *op_entries;  /* one range per op */
+    wn_map entries_by_name;
+    wn_pool pool;
+};
+
+/* NULL if there is none. */
+const wn_op *wn_context_op(const wn_context *context, const char *name);
+
+wn_entry_range wn_context_entries(const wn_context *context, const wn_op *op);
+
+/* Fills in the ops and entries of a new context. */
+wn_status wn_registry_build(wn_context *context, const wn_context_options *options, wn_error *error);
+
+#endif

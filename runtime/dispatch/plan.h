@@ -1,0 +1,61 @@
+/* Making plans, with all that programs and the tuner need beyond the public interface. */
+#ifndef WN_DISPATCH_PLAN_H
+#define WN_DISPATCH_PLAN_H
+
+#include <winnow/plan.h>
+
+#include "dispatch/choice.h"
+#include "dispatch/schedule.h"
+#include "dispatch/store.h"
+
+typedef struct wn_plan_request {
+    const wn_problem *problem; /* finished */
+    bool streamed;             /* the setting's, for this plan and its children */
+    const wn_choice *choice;   /* NULL dispatches. Children are dispatched either way. */
+    bool reference;            /* use references only, for children too */
+    /* One per input, of which only the constant inputs' are read. With NULL, a problem that has constants gives a draft:
+     * a plan that describes itself and packs nothing, but cannot run. */
+    const wn_constant *constants;
+    wn_store *store; /* NULL gives the plan a store of its own */
+} wn_plan_request;
+
+struct wn_plan {
+    const wn_context *context;
+    wn_plan_info info;
+    wn_choice choice;
+    double cycles; /* the estimate */
+    wn_schedule schedule;
+    size_t shared_scratch; /* bytes; the schedule knows the threads' own */
+    bool draft;
+    unsigned needed; /* WN_INPUT_BIT and WN_OUTPUT_BIT of each pointer that a run must be given */
+    struct {
+        wn_plan_info *items; /* of children at every depth, each after its own children */
+        size_t count, capacity;
+    } children;
+    struct {
+        wn_region *items; /* the constant memory that a run reads */
+        size_t count, capacity;
+    } regions;
+    wn_store own_store;
+    wn_pool pool;
+};
+
+/* A choice that declines gives WN_ERROR_UNSUPPORTED. Destroy the plan with wn_plan_destroy. */
+wn_status wn_plan_build(const wn_context *context, const wn_plan_request *request, wn_plan **plan, wn_error *error);
+
+/* What a choice makes of a problem, found without allocating. */
+typedef struct wn_probe {
+    const char *declined; /* the reason, as a string constant; NULL if it accepts */
+    double cycles;
+    size_t scratch_bytes;
+    size_t packed_bytes;
+    int child_count;
+} wn_probe;
+
+wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, const wn_choice *choice, bool streamed);
+
+/* The default: the accepting choice with the lowest estimate, whatever the table or the context's family say of this
+ * problem. False if no variant accepts it. */
+bool wn_default_choice(const wn_context *context, const wn_problem *problem, bool streamed, wn_choice *choice);
+
+#endif

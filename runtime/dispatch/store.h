@@ -1,0 +1,63 @@
+/* Constants, and the store that packs each of them once per packing. */
+#ifndef WN_DISPATCH_STORE_H
+#define WN_DISPATCH_STORE_H
+
+#include "core/map.h"
+#include "core/memory.h"
+#include "core/platform.h"
+#include "ops/variant.h"
+
+/* The data of a constant input, laid out as its operand says. */
+typedef struct wn_constant {
+    uint64_t id;      /* within one store, equal ids mean equal data */
+    const void *data; /* the element at index 0, at any alignment; NULL where `fill` computes the data */
+    bool lasting;     /* data outlives the store, so plans may read it in place */
+    /* Writes the data, for an operand that is dense. Called only when a packing is missing from the store, under its
+     * lock; the result is dropped once it is packed. */
+    wn_status (*fill)(void *user, void *target, wn_error *error);
+    /* Optional: called when the data has been packed, so that its file pages can be given back. */
+    void (*packed)(void *user);
+    void *user;
+} wn_constant;
+
+/* Threads may share one. It must outlive the plans built with it. */
+typedef struct wn_store {
+    wn_pool names;
+    wn_pool data;
+    wn_map packed;
+    wn_lock lock;
+    size_t bytes;      /* of packed data */
+    size_t pack_count; /* packings made so far */
+} wn_store;
+
+wn_store wn_store_over(const wn_allocator *allocator);
+void wn_store_release(wn_store *store);
+
+/* A plan's wish for a packed constant. Its source is a constant input, or an earlier request of the same plan. */
+typedef struct wn_pack_request {
+    wn_buffer source;
+    const wn_packing *packing;
+    wn_pack_layout layout;
+} wn_pack_request;
+
+/* The constants of one plan. */
+typedef struct wn_plan_constants {
+    const wn_problem *problem;
+    const wn_constant *constants; /* one per input */
+    const wn_pack_request *requests;
+} wn_plan_constants;
+
+typedef struct wn_region {
+    const void *data;
+    size_t bytes;
+} wn_region;
+
+/* Turns a constant input's buffer, or a packed one, into an address that lasts as long as the store. `region` is all
+ * the memory behind it. */
+wn_status wn_store_resolve(wn_store *store, const wn_plan_constants *plan, wn_buffer *buffer, wn_region *region,
+                           wn_error *error);
+
+/* Gives a dense row-major copy of the layout's source. */
+extern const wn_packing wn_packing_dense;
+
+#endif

@@ -1,0 +1,21 @@
+/* Single tensors in files: NumPy's .npy and ONNX's TensorProto (.pb). */
+#ifndef WN_FORMATS_TENSOR_FILE_H
+#define WN_FORMATS_TENSOR_FILE_H
+
+#include "core/common.h"
+
+typedef struct wn_tensor {
+    wn_dtype dtype;
+    wn_shape shape;
+    void *data; /* dense, row-major and aligned; give it back with wn_release */
+} wn_tensor;
+
+/* The format is told from the content. The message of a failure starts with the path. */
+wn_status wn_tensor_read(const wn_allocator *allocator, const char *path, wn_tensor *tensor, wn_error *error);
+
+#define WN_NPY_HEADER_SIZE 320
+
+/* Writes what comes before the data in a .npy file, and returns its length. */
+size_t wn_npy_header(wn_dtype dtype, const wn_shape *shape, char header[WN_NPY_HEADER_SIZE]);
+
+#endif

@@ -1,0 +1,29 @@
+/* What the tuner needs of programs beyond the public interface. */
+#ifndef WN_GRAPH_PROGRAM_H
+#define WN_GRAPH_PROGRAM_H
+
+#include <winnow/model.h>
+
+#include "dispatch/plan.h"
+
+typedef struct wn_program_request {
+    const wn_shape *input_shapes;
+    bool draft;     /* make draft plans: nothing is packed, and the program describes itself but cannot run */
+    bool reference; /* plan with references only */
+} wn_program_request;
+
+wn_status wn_program_build(wn_model *model, const wn_program_request *request, wn_program **program, wn_error *error);
+
+/* Whether the weights that a run reads are too large to stay in the caches. All of a program's plans share this. */
+bool wn_program_streamed(const wn_program *program);
+
+/* The plan behind wn_program_plan, and the name of the model's node that it came from. */
+const wn_plan *wn_program_plan_at(const wn_program *program, size_t index);
+const char *wn_program_node_name(const wn_program *program, size_t index);
+
+size_t wn_program_arena_bytes(const wn_program *program);
+
+/* Whether the bytes look like a model of a format that has a reader, rather than like text. */
+bool wn_is_model(const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,52 @@
+/* A context holds what dispatch needs: the variants, the tuned table, the thread budget and the allocator. */
+#ifndef WINNOW_CONTEXT_H
+#define WINNOW_CONTEXT_H
+
+#include <winnow/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Winners, read-only. Any number of threads and contexts may share one. wn_db_load_table makes one. */
+typedef struct wn_table wn_table;
+
+/* Call this after destroying the contexts that use the table. */
+void wn_table_close(wn_table *table);
+
+/* A constant list of ops and variants. */
+typedef struct wn_catalog wn_catalog;
+
+/* Every op and variant of this build. */
+const wn_catalog *wn_builtin_catalog(void);
+
+typedef struct wn_context_options {
+    size_t size;
+    const wn_catalog *catalog;        /* required */
+    const wn_catalog *const *plugins; /* further catalogs */
+    size_t plugin_count;
+    const wn_table *table;         /* NULL runs untuned */
+    const wn_allocator *allocator; /* copied */
+    int threads;                   /* the most that one run may use; 0 for the CPUs that the process may use */
+    wn_family family;              /* prefer this family wherever it accepts a problem */
+} wn_context_options;
+
+/* The starting point for options: wn_context_options options = WN_CONTEXT_OPTIONS_INIT; */
+#define WN_CONTEXT_OPTIONS_INIT                                                                                        \
+    { sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY }
+
+/* Immutable, so threads may share one. It must outlive all that is made from it. */
+typedef struct wn_context wn_context;
+
+/* The catalogs and the table must outlive the context. */
+wn_status wn_context_create(const wn_context_options *options, wn_context **context, wn_error *error);
+void wn_context_destroy(wn_context *context);
+
+/* The thread budget in force. */
+int wn_context_threads(const wn_context *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

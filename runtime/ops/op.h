@@ -1,0 +1,123 @@
+/* An op's descriptor: everything that is true of it, whoever implements it. */
+#ifndef WN_OPS_OP_H
+#define WN_OPS_OP_H
+
+#include "core/error.h"
+#include "core/random.h"
+#include "ops/problem.h"
+
+typedef struct wn_plan_builder wn_plan_builder;
+
+typedef struct wn_input_rule {
+    const char *name;
+    wn_dtype_set dtypes; /* 0 for the dtype of the op's typed input */
+    bool optional;
+    bool in_place;      /* output 0 may share its memory */
+    bool any_alignment; /* kernels only copy its bytes, so a constant is used where it lies in a file */
+} wn_input_rule;
+
+typedef enum wn_attribute_kind { WN_ATTRIBUTE_INTS, WN_ATTRIBUTE_FLOATS, WN_ATTRIBUTE_WORD } wn_attribute_kind;
+
+typedef struct wn_attribute {
+    const char *name;
+    wn_attribute_kind kind;
+    bool any_count;           /* otherwise it has as many values as its default */
+    bool left_out_of_key;     /* its value cannot change the best choice */
+    const char *const *words; /* ends with NULL */
+    wn_attribute_value initial;
+} wn_attribute;
+
+#define WN_INT_ATTRIBUTE(text, ...)                                                                                    \
+    {                                                                                                                  \
+        .name = (text), .initial = {                                                                                   \
+            .count = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t),                                               \
+            .ints = {__VA_ARGS__}                                                                                      \
+        }                                                                                                              \
+    }
+#define WN_LIST_ATTRIBUTE(text)                                                                                        \
+    { .name = (text), .any_count = true }
+#define WN_FLOAT_ATTRIBUTE(text, value)                                                                                \
+    {                                                                                                                  \
+        .name = (text), .kind = WN_ATTRIBUTE_FLOATS, .left_out_of_key = true, .initial = {                             \
+            .count = 1,                                                                                                \
+            .floats = {value}                                                                                          \
+        }                                                                                                              \
+    }
+#define WN_WORD_ATTRIBUTE(text, list)                                                                                  \
+    {                                                                                                                  \
+        .name = (text), .kind = WN_ATTRIBUTE_WORD, .words = (list), .initial = {.count = 1 }                           \
+    }
+
+typedef struct wn_cost {
+    double operations; /* a multiply-add is two */
+    double bytes;      /* each operand once */
+} wn_cost;
+
+/* A check runs a problem on this many sets of inputs. Each odd round is the round before it with some signs turned,
+ * so that no output hides behind an activation in both. */
+#define WN_CHECK_ROUNDS 2
+
+/* One output element of a check, as the f64 reference computed it. */
+typedef struct wn_expectation {
+    double value;
+    double magnitude; /* the same element of the op's magnitude problem, where it has one */
+} wn_expectation;
+
+struct wn_op {
+    const char *name;
+    wn_input_rule inputs[WN_MAX_INPUTS];
+    wn_attribute attributes[WN_MAX_ATTRIBUTES];
+    int typed_input;      /* the input whose dtype is called the problem's */
+    bool elementwise;     /* inputs broadcast, and dimensions may be permuted alike in all operands */
+    const char *bad_data; /* what it means when a step returns WN_ERROR_DATA */
+
+    /* Checks what the rules above cannot, and sets each output's dtype and shape, dense. On entry, outputs[0].dtype is
+     * the dtype asked for, if any. It may put attributes into their canonical form. */
+    wn_status (*infer)(wn_problem *problem, wn_error *error);
+
+    /* Optional: see wn_problem_simplify. */
+    void (*simplify)(wn_problem *problem);
+
+    /* Optional: the count of operations, where that is not one per element of the largest operand. */
+    double (*operations)(const wn_problem *problem);
+
+    /* Optional, for a fused op: adds the unfused form as children, or declines where nothing is fused. */
+    wn_status (*parts)(const wn_problem *problem, wn_plan_builder *plan);
+
+    /* Fills one input, dense, with valid values that expose mistakes. Rounds 2n and 2n+1 must be given generators in the
+     * same state. Round 0 has only ordinary values, so it also serves for timing. */
+    void (*make_input)(const wn_problem *problem, int input, int round, wn_random *random, void *data);
+
+    /* Optional: sets attributes, and shapes with tails, in a started problem whose typed input has its dtype set. */
+    void (*make_problem)(wn_problem *problem, wn_random *random);
+
+    /* Optional, where the error scales with more than the result. Rewrites the f64 problem, and its dense f64 inputs in
+     * place, so that its output is the scale of each element's error: for a sum, the sum of the absolute terms. It may
+     * switch to the op of another descriptor, and drop inputs. */
+    void (*magnitude)(wn_problem *problem, void *const *inputs);
+
+    /* The absolute error allowed in an f32 output of the problem as given, on make_input's values. NULL means exact
+     * after rounding. Other dtypes are exact for integers, and scale by their precision for floats. */
+    double (*tolerance)(const wn_problem *problem, wn_expectation expected);
+};
+
+static inline wn_dtype wn_problem_dtype(const wn_problem *problem) {
+    return problem->inputs[problem->op->typed_input].dtype;
+}
+
+static inline wn_dtype_set wn_op_dtypes(const wn_op *op) {
+    return op->inputs[op->typed_input].dtypes;
+}
+
+wn_cost wn_problem_cost(const wn_problem *problem);
+
+/* NULL if none of the ops has the name. */
+const wn_op *wn_find_op(const wn_op *const *ops, size_t count, const char *name, size_t length);
+
+/* A seeded, finished problem of a dtype in wn_op_dtypes: small, with tails, and at times with strides and constants. */
+wn_status wn_random_problem(const wn_op *op, wn_dtype dtype, wn_random *random, wn_problem *problem, wn_error *error);
+
+/* Defines a descriptor. The build finds these lines, and lists them in the built-in catalog. */
+#define WN_OP(id, ...) const wn_op wn_op_##id = {.name = #id, __VA_ARGS__}
+
+#endif

@@ -1,0 +1,93 @@
+/* An operand: the dtype, shape and layout of one of a problem's tensors. */
+#ifndef WN_OPS_OPERAND_H
+#define WN_OPS_OPERAND_H
+
+#include "core/dtype.h"
+#include "core/text.h"
+
+/* No operand holds or spans more, so sizes and offsets can be multiplied by small factors unchecked. */
+#define WN_MAX_OPERAND_BYTES ((int64_t)(SIZE_MAX > UINT32_MAX ? INT64_C(1) << 40 : INT64_C(1) << 30))
+
+typedef struct wn_operand {
+    wn_dtype dtype; /* WN_DTYPE_NONE where an optional operand is left out */
+    bool constant;
+    wn_shape shape;
+    int64_t strides[WN_MAX_RANK]; /* in elements, always set; an input's may be 0 or negative */
+} wn_operand;
+
+/* A dense row-major operand. */
+wn_operand wn_dense(wn_dtype dtype, int rank, const int64_t *dims);
+
+void wn_make_dense(wn_operand *operand);
+
+/* The strides of dimensions of size 1 do not count. */
+bool wn_is_dense(const wn_operand *operand);
+
+static inline bool wn_is_present(const wn_operand *operand) {
+    return operand->dtype != WN_DTYPE_NONE;
+}
+
+static inline int64_t wn_elements(const wn_operand *operand) {
+    return wn_shape_elements(&operand->shape);
+}
+
+/* The size of a dense copy. */
+static inline size_t wn_dense_bytes(const wn_operand *operand) {
+    return (size_t)wn_elements(operand) * wn_dtype_size(operand->dtype);
+}
+
+/* A negative axis counts from the end. */
+static inline int64_t wn_dim(const wn_operand *operand, int axis) {
+    return operand->shape.dims[axis < 0 ? axis + operand->shape.rank : axis];
+}
+
+static inline int64_t wn_stride(const wn_operand *operand, int axis) {
+    return operand->strides[axis < 0 ? axis + operand->shape.rank : axis];
+}
+
+bool wn_same_shape(const wn_shape *a, const wn_shape *b);
+
+/* Whether both put the same elements at the same offsets. */
+bool wn_same_layout(const wn_operand *a, const wn_operand *b);
+
+/* The offsets, in elements, that an operand touches: from low, which is at most 0, up to but not including high. */
+typedef struct wn_span {
+    int64_t low, high;
+} wn_span;
+
+wn_span wn_span_of(const wn_operand *operand);
+
+/* The offset, in elements, of the index-th element in row-major order. */
+int64_t wn_offset_of(const wn_operand *operand, int64_t index);
+
+/* The same over the first `rank` dimensions alone. */
+int64_t wn_outer_offset(const wn_operand *operand, int rank, int64_t index);
+
+/* Whether dimensions first up to but not including end can be walked as one, and with which stride. */
+bool wn_merged_stride(const wn_operand *operand, int first, int end, int64_t *stride);
+
+/* Dimension i of the result is dimension order[i] of the operand. */
+wn_operand wn_permuted(const wn_operand *operand, const int *order);
+
+/* NumPy's broadcasting. False if the shapes do not fit. */
+bool wn_broadcast_shapes(const wn_shape *a, const wn_shape *b, wn_shape *result);
+
+/* The operand seen with a shape that it broadcasts to: repeated dimensions have stride 0. */
+wn_operand wn_broadcast(const wn_operand *operand, const wn_shape *shape);
+
+/* Copies the elements from begin up to but not including end, in row-major order, between operands of one dtype and
+ * shape. Any alignment will do. */
+void wn_copy_elements(const wn_operand *from, const void *source, const wn_operand *to, void *target, int64_t begin,
+                      int64_t end);
+
+/* Refuses a bad dtype or rank, negative dimensions, sizes past WN_MAX_OPERAND_BYTES, and, where the operand is written,
+ * strides that overlap. */
+wn_status wn_operand_check(const wn_operand *operand, bool written, wn_error *error);
+
+/* Prints "f32[2,3]", then ":strides=..." and ":const" where they apply. */
+void wn_print_operand(wn_text *text, const wn_operand *operand);
+
+/* Prints "[2,3]". */
+void wn_print_shape(wn_text *text, const wn_shape *shape);
+
+#endif
