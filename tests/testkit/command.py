@@ -22,7 +22,11 @@ class Winnow:
     folder: Path
 
     def __call__(
-        self, *arguments: object, status: int | None = 0, env: Mapping[str, str] | None = None, timeout: float = 600
+        self,
+        *arguments: object,
+        status: int | None = 0,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = 600,
     ) -> subprocess.CompletedProcess[str]:
         """Captures both streams as text. A `status` of None accepts any, and `env` adds to the environment."""
         words = [str(word) for word in (self.path, *arguments)]
@@ -43,7 +47,11 @@ class Winnow:
         return result
 
     def json(
-        self, *arguments: object, status: int | None = 0, env: Mapping[str, str] | None = None, timeout: float = 600
+        self,
+        *arguments: object,
+        status: int | None = 0,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = 600,
     ) -> Any:
         """Adds --json, and parses standard output."""
         return json.loads(self(*arguments, "--json", status=status, env=env, timeout=timeout).stdout)

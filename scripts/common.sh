@@ -1,0 +1,87 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: where things are, and how to install packages and build.
+# Messages go to standard error, so that a script's standard output is its result.
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck disable=SC2034 # the scripts that source this use it
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/winnow
+
+say() { printf '%s\n' "$*" >&2; }
+
+step() { printf '\n== %s\n' "$*" >&2; }
+
+# Ends the script as the winnow command ends on bad usage or input.
+die() {
+    say "${0##*/}: $*"
+    exit 2
+}
+
+# Prints the comment at the top of the running script.
+usage() { sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"; }
+
+# Runs a command, and shows its output only if it fails.
+quietly() {
+    local output status=0
+    output=$("$@" 2>&1) || status=$?
+    ((status == 0)) || say "$output"
+    return "$status"
+}
+
+# Whether this machine has what a Debian package provides, wherever it came from.
+provided() {
+    case $1 in
+    build-essential) command -v "${CC:-cc}" && "${CC:-cc}" -E -x c - <<<'#include <stdio.h>' ;;
+    ca-certificates) [[ -s /etc/ssl/certs/ca-certificates.crt ]] || ! command -v apt-get ;;
+    gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
+    libc6-dev-arm64-cross) aarch64-linux-gnu-gcc -E -x c - <<<'#include <stdio.h>' ;;
+    libcriterion-dev) pkg-config --exists criterion ;;
+    libhwloc-dev) pkg-config --exists hwloc ;;
+    libjansson-dev) pkg-config --exists jansson ;;
+    libpapi-dev) pkg-config --exists papi ;;
+    libsqlite3-dev) pkg-config --exists sqlite3 ;;
+    ninja-build) command -v ninja ;;
+    python3-venv) python3 -c 'import ensurepip, venv' ;;
+    qemu-user) command -v qemu-x86_64 && command -v qemu-aarch64 ;;
+    *) command -v "$1" ;;
+    esac >/dev/null 2>&1
+}
+
+# Installs those of the given Debian packages that are missing.
+install_packages() {
+    local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get)
+    for package; do
+        provided "$package" || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    command -v apt-get >/dev/null ||
+        die "this system has no apt-get; install its equivalents of these Debian packages, and run this again:" \
+            "${missing[*]}"
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null ||
+            die "packages are missing, and there is no sudo; as root, run: apt-get install ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    step "Installing ${missing[*]}"
+    quietly "${apt[@]}" update || say "Could not update the package lists; trying with the old ones."
+    quietly "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" ||
+        die "could not install packages; as root, run: apt-get install ${missing[*]}"
+}
+
+# Installs what a build of the winnow command needs, and any further packages given.
+install_build_packages() {
+    install_packages build-essential cmake ninja-build pkg-config libsqlite3-dev libpapi-dev libhwloc-dev \
+        libjansson-dev "$@"
+}
+
+# configure PRESET [CMAKE OPTION...]: each preset in CMakePresets.json has its own folder.
+configure() {
+    quietly cmake -S "$root" --preset "$@"
+}
+
+# build PRESET [CMAKE OPTION...]
+build() {
+    step "Building ($1)"
+    configure "$@"
+    (cd "$root" && cmake --build --preset "$1") >&2
+}

@@ -1,0 +1,1 @@
+"""Times Winnow against other runtimes. Start it with run.sh."""

@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Installs the peers, builds Winnow and runs the benchmark. --help lists the options.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname -- "${BASH_SOURCE[0]}")/../../scripts/common.sh"
+
+# Two options decide what there is to prepare. Python reads the rest.
+must_build=true
+previous=
+for word; do
+    case $word in
+    --build | --build=* | --help | -h) must_build=false ;;
+    --venv=*) export WINNOW_VENV=${word#*=} ;;
+    esac
+    [[ $previous != --venv ]] || export WINNOW_VENV=$word
+    previous=$word
+done
+
+if $must_build; then
+    install_build_packages libcriterion-dev
+    configure release -DWINNOW_TESTS=ON
+    step "Building"
+    cmake --build "$root/build" --target winnow-cli winnow-bridge >&2
+fi
+venv=$("$root/scripts/venv.sh" tools)
+
+# NumPy gets no threads that could spin beside a contestant.
+exec env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 PYTHONPATH="$root/tests" \
+    "$venv/bin/python" -P -m bench "$@"

@@ -1,0 +1,198 @@
+"""Winnow's C interface through ctypes, over the shared object that tests/bench builds."""
+
+import ctypes
+import functools
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from ctypes import POINTER, byref, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from testkit.tensors import Array, Tensors
+
+MAX_RANK = 8
+MAX_INPUTS = 8
+ERROR_DATA = 6
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    "f32": np.dtype(np.float32),
+    "f64": np.dtype(np.float64),
+    "i8": np.dtype(np.int8),
+    "u8": np.dtype(np.uint8),
+    "i16": np.dtype(np.int16),
+    "i32": np.dtype(np.int32),
+    "i64": np.dtype(np.int64),
+    "bool": np.dtype(np.bool_),
+}
+
+
+class _Error(ctypes.Structure):
+    _fields_ = (("status", c_int), ("message", c_char * 2048))
+
+
+class _Shape(ctypes.Structure):
+    _fields_ = (("rank", c_int), ("dims", c_int64 * MAX_RANK))
+
+
+class _TensorInfo(ctypes.Structure):
+    _fields_ = (("name", c_char_p), ("dtype", c_int), ("shape", _Shape))
+
+
+class _PlanInfo(ctypes.Structure):
+    _fields_ = (("problem", c_char_p), ("key", c_char_p), ("choice", c_char_p), ("family", c_int), ("source", c_int))
+
+
+class _ContextOptions(ctypes.Structure):
+    _fields_ = (
+        ("size", c_size_t),
+        ("catalog", c_void_p),
+        ("plugins", c_void_p),
+        ("plugin_count", c_size_t),
+        ("table", c_void_p),
+        ("allocator", c_void_p),
+        ("threads", c_int),
+        ("family", c_int),
+    )
+
+
+# The functions that return something other than a status. Arguments are always passed as ctypes values.
+_RESULTS: dict[str, Any] = {
+    "wn_bridge_peak_work": c_double,
+    "wn_builtin_catalog": c_void_p,
+    "wn_dtype_name": c_char_p,
+    "wn_model_output_count": c_size_t,
+    "wn_plan_describe": POINTER(_PlanInfo),
+    "wn_plan_scratch_size": c_size_t,
+    "wn_problem_output_shape": POINTER(_Shape),
+    "wn_program_output": POINTER(_TensorInfo),
+    "wn_program_plan": POINTER(_PlanInfo),
+    "wn_program_plan_count": c_size_t,
+    "wn_source_name": c_char_p,
+}
+
+
+class LibraryError(Exception):
+    """A call returned an error."""
+
+    def __init__(self, error: _Error) -> None:
+        super().__init__(error.message.decode(errors="replace"))
+        self.status: int = error.status
+
+
+@dataclass(frozen=True)
+class PlanInfo:
+    choice: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A plan or a program, bound to its buffers. It serves until its library is closed."""
+
+    call: Callable[[], int]  # nothing but the C call, for timing
+    error: _Error
+    plans: list[PlanInfo]
+    outputs: Tensors
+    buffers: Sequence[Array | None]  # the call points into these
+
+    def run(self) -> Tensors:
+        if self.call():
+            raise LibraryError(self.error)
+        return self.outputs
+
+
+def aligned(tensor: Array) -> Array:
+    """A dense copy that starts on a cache line, as every runtime's own buffers do."""
+    raw = np.empty(tensor.nbytes + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    copy = raw[start : start + tensor.nbytes].view(tensor.dtype).reshape(tensor.shape)
+    copy[...] = tensor
+    return copy
+
+
+def _pointers(tensors: Sequence[Array | None]) -> Any:
+    return (c_void_p * len(tensors))(*(None if tensor is None else tensor.ctypes.data for tensor in tensors))
+
+
+class Library:
+    """A context, which owns all that is made from it."""
+
+    def __init__(self, bridge: Path, threads: int = 1, database: Path | None = None) -> None:
+        self._c = ctypes.CDLL(str(bridge))
+        for name, result in _RESULTS.items():
+            getattr(self._c, name).restype = result
+        self._owned = ExitStack()
+        options = _ContextOptions(ctypes.sizeof(_ContextOptions), self._c.wn_builtin_catalog(), threads=threads)
+        if database is not None:
+            options.table = self._make(self._c.wn_db_load_table, self._c.wn_table_close, None, os.fsencode(database))
+        self._context = self._make(self._c.wn_context_create, self._c.wn_context_destroy, byref(options))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._owned.close()
+
+    def program(self, path: Path, inputs: Tensors) -> Runner:
+        c = self._c
+        model = self._make(c.wn_model_open, c.wn_model_close, self._context, os.fsencode(path))
+        shapes = (_Shape * len(inputs))(*(_Shape(tensor.ndim, tensor.shape) for tensor in inputs))
+        program = self._make(c.wn_program_create, c.wn_program_destroy, model, shapes)
+        ports = [c.wn_program_output(program, c_size_t(i)).contents for i in range(c.wn_model_output_count(model))]
+        outputs = [self._allocate(port.dtype, port.shape) for port in ports]
+        plans = [
+            self._describe(c.wn_program_plan(program, c_size_t(i))) for i in range(c.wn_program_plan_count(program))
+        ]
+        error = _Error()
+        call = functools.partial(c.wn_program_run, program, _pointers(inputs), _pointers(outputs), byref(error))
+        return Runner(call, error, plans, outputs, inputs)
+
+    def output_of(self, text: str) -> Array:
+        """A dense tensor of the dtype and shape that a problem gives."""
+        return self._output_of(self._parse(text))
+
+    def plan(
+        self, text: str, inputs: Sequence[Array | None], output: Array | None = None, *, reference: bool = False
+    ) -> Runner:
+        """The tensors must be laid out as the text says; constants are among the inputs."""
+        c = self._c
+        problem = self._parse(text)
+        pointers = _pointers([*inputs, *[None] * MAX_INPUTS])  # the text may leave optional inputs off its end
+        create = c.wn_bridge_reference_plan if reference else c.wn_plan_create
+        plan = self._make(create, c.wn_plan_destroy, self._context, problem, pointers)
+        outputs = [self._output_of(problem) if output is None else output]
+        scratch = np.full(c.wn_plan_scratch_size(plan) + 1, 0xFF, np.uint8)
+        error = _Error()
+        call = functools.partial(
+            c.wn_plan_run, plan, pointers, _pointers(outputs), c_void_p(scratch.ctypes.data), byref(error)
+        )
+        return Runner(call, error, [self._describe(c.wn_plan_describe(plan))], outputs, [*inputs, scratch])
+
+    def peak_work(self, iterations: int) -> Callable[[], float]:
+        """A call that does nothing but multiply-adds on the widest vectors, and returns the count of operations."""
+        return functools.partial(self._c.wn_bridge_peak_work, self._context, c_int64(iterations))
+
+    def _make(self, create: Callable[..., int], destroy: Callable[..., object], *arguments: object) -> c_void_p:
+        handle, error = c_void_p(), _Error()
+        if create(*arguments, byref(handle), byref(error)):
+            raise LibraryError(error)
+        self._owned.callback(destroy, handle)
+        return handle
+
+    def _parse(self, text: str) -> c_void_p:
+        return self._make(self._c.wn_problem_parse, self._c.wn_problem_destroy, self._context, text.encode())
+
+    def _output_of(self, problem: c_void_p) -> Array:
+        shape = self._c.wn_problem_output_shape(problem, c_size_t(0)).contents
+        return self._allocate(self._c.wn_problem_output_dtype(problem, c_size_t(0)), shape)
+
+    def _allocate(self, dtype: int, shape: _Shape) -> Array:
+        return aligned(np.zeros(shape.dims[: shape.rank], DTYPES[self._c.wn_dtype_name(dtype).decode()]))
+
+    def _describe(self, info: Any) -> PlanInfo:
+        return PlanInfo(info.contents.choice.decode(), self._c.wn_source_name(info.contents.source).decode())
