@@ -1,10 +1,11 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # its variables are for the scripts that source it
 # Sourced by the other scripts: where things are, and how to install packages and build.
 # Messages go to standard error, so that a script's standard output is its result.
 
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
-# shellcheck disable=SC2034 # the scripts that source this use it
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/winnow
+build_packages=(build-essential cmake ninja-build pkg-config libsqlite3-dev libpapi-dev libhwloc-dev libjansson-dev)
+test_packages=("${build_packages[@]}" libcriterion-dev)
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -66,12 +67,6 @@ install_packages() {
     quietly "${apt[@]}" update || say "Could not update the package lists; trying with the old ones."
     quietly "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" ||
         die "could not install packages; as root, run: apt-get install ${missing[*]}"
-}
-
-# Installs what a build of the winnow command needs, and any further packages given.
-install_build_packages() {
-    install_packages build-essential cmake ninja-build pkg-config libsqlite3-dev libpapi-dev libhwloc-dev \
-        libjansson-dev "$@"
 }
 
 # configure PRESET [CMAKE OPTION...]: each preset in CMakePresets.json has its own folder.

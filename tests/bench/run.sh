@@ -17,7 +17,7 @@ for word; do
 done
 
 if $must_build; then
-    install_build_packages libcriterion-dev
+    install_packages "${test_packages[@]}"
     configure release -DWINNOW_TESTS=ON
     step "Building"
     cmake --build "$root/build" --target winnow-cli winnow-bridge >&2

@@ -1,0 +1,116 @@
+#!/usr/bin/env bash
+# Usage: ./quickstart.sh [MODEL [OPTIONS]]
+# Installs what Winnow needs, builds it, tunes a model, runs it, and shows what won.
+#   MODEL     an ONNX file or a Hugging Face name; by default Xenova/all-MiniLM-L6-v2 at 128 tokens
+#   OPTIONS   those of `winnow tune`, such as --dim NAME=N, --threads N, --budget 30s and --db FILE
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname -- "${BASH_SOURCE[0]}")/scripts/common.sh"
+
+default_model=Xenova/all-MiniLM-L6-v2
+default_dims=(batch_size=1 sequence_length=128)
+offline_workload=$root/examples/transformer.workload
+winnow=$root/build/bin/winnow
+
+model=
+target=()       # the model's file, and the options that give its inputs' shapes
+setting=()      # the options that every command takes
+database=()     # not for the untuned run
+tune_options=() # only for tuning
+
+read_arguments() {
+    if [[ ${1:--} != -* ]]; then
+        model=$1
+        shift
+    fi
+    while (($#)); do
+        local name=${1%%=*} option=("$1")
+        case $1 in
+        -h | --help) usage && exit ;;
+        --json) die "--json is for the winnow command itself, at build/bin/winnow" ;;
+        --*=*) ;;
+        --*) [[ ${2:---} == --* ]] || option+=("$2") ;;
+        *) die "unexpected \"$1\": give one MODEL, before the options" ;;
+        esac
+        case $name in
+        --dim | --shape | --input) target+=("${option[@]}") ;;
+        --threads) setting+=("${option[@]}") ;;
+        --db) database=("${option[@]}") ;;
+        *) tune_options+=("${option[@]}") ;;
+        esac
+        shift "${#option[@]}"
+    done
+}
+
+# Puts the file in front of $target. Only the default model has a stand-in for when it cannot be had.
+find_model() {
+    local file dim name=${model:-$default_model}
+    if [[ -f $model ]]; then
+        target=("$model" "${target[@]}")
+        return
+    fi
+    [[ $name == */* && $name != [./]* && $name != */*/* && $name != *.onnx && ! -e $model ]] ||
+        die "$model is not a file, nor a Hugging Face name such as $default_model"
+    if file=$("$root/scripts/download.sh" "$name"); then
+        if [[ $name == "$default_model" && ${target[*]} != *--input* && ${target[*]} != *--shape* ]]; then
+            for dim in "${default_dims[@]}"; do
+                [[ ${target[*]} == *"${dim%=*}="* ]] || target+=(--dim "$dim")
+            done
+        fi
+        target=("$file" "${target[@]}")
+    elif [[ -z $model ]]; then
+        say "Offline: tuning ${offline_workload#"$root/"} instead of $name."
+        target=("$offline_workload")
+    else
+        exit 2
+    fi
+}
+
+# Tuning takes lists of sizes, as in --dim NAME=16,128, but a run takes one. This keeps the last.
+keep_one_size() {
+    local i
+    for i in "${!target[@]}"; do
+        if [[ ${target[i]} == --dim=*,* || (${target[i]} == *,* && ${target[i - 1]} == --dim) ]]; then
+            target[i]=${target[i]%=*}=${target[i]##*,}
+        fi
+    done
+}
+
+# A workload's own figure comes after those of its problems.
+median_us() {
+    "$winnow" bench "${target[@]}" "${setting[@]}" "$@" --time 500ms --json |
+        sed -n 's/.*"median_us": *\([0-9.eE+-]*\).*/\1/p' | tail -n 1
+}
+
+# The two take turns, so that a busy moment on this machine does not fall on one alone.
+compare_times() {
+    local untuned=() tuned=()
+    while ((${#tuned[@]} < 5)); do
+        untuned+=("$(median_us --untuned)")
+        tuned+=("$(median_us "${database[@]}")")
+    done
+    awk -v untuned="$(middle "${untuned[@]}")" -v tuned="$(middle "${tuned[@]}")" 'BEGIN {
+        printf "untuned %10.3f ms\n", untuned / 1000
+        printf "tuned   %10.3f ms   %.2f times as fast\n", tuned / 1000, untuned / tuned
+    }'
+}
+
+middle() { printf '%s\n' "$@" | sort -g | sed -n "$(($# / 2 + 1))p"; }
+
+read_arguments "$@"
+find_model
+install_packages "${build_packages[@]}"
+build release
+
+step "Tuning ${target[0]}"
+"$winnow" tune "${target[@]}" "${setting[@]}" "${database[@]}" "${tune_options[@]}"
+
+keep_one_size
+step "What won"
+"$winnow" explain "${target[@]}" "${setting[@]}" "${database[@]}"
+
+step "Running it"
+LC_ALL=C compare_times
+printf '\nTo time it again:\n '
+printf ' %q' "$winnow" bench "${target[@]}" "${setting[@]}" "${database[@]}"
+printf '\n'

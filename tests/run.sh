@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Usage: tests/run.sh [--all] [-DNAME=VALUE...]
+# Installs what the tests need, builds them into build/ and runs them.
+#   --all          adds sanitizers, emulated CPUs, and the tests against ONNX Runtime and NumPy
+#   -DNAME=VALUE   goes to CMake, for every build
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname -- "${BASH_SOURCE[0]}")/../scripts/common.sh"
+
+all=false
+options=(-DWINNOW_TESTS=ON)
+for word; do
+    case $word in
+    --all) all=true ;;
+    -D?*) options+=("$word") ;;
+    -h | --help) usage && exit ;;
+    *) die "unknown option \"$word\"; see --help" ;;
+    esac
+done
+cd "$root"
+
+suites() {
+    build "$1" "${options[@]}"
+    step "Testing ($1)"
+    ctest --preset "$1" --parallel "$(nproc)"
+}
+
+# emulate ARCHITECTURE CPU ISA BUILD: checks every variant on a CPU whose widest vectors are ISA.
+emulate() {
+    local libraries=/
+    [[ $1 == "$(uname -m)" ]] || libraries=/usr/$1-linux-gnu
+    step "Checking variants on an emulated $2"
+    "qemu-$1" -cpu "$2" -L "$libraries" "$4/bin/check-variants" --expect-isa "$3" \
+        2> >(grep -v "TCG doesn't support requested feature" >&2)
+}
+
+emulators() {
+    case $(uname -m) in
+    x86_64)
+        install_packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+        emulate x86_64 Nehalem v128 build
+        emulate x86_64 Haswell avx2 build
+        build aarch64 "${options[@]}"
+        emulate aarch64 cortex-a53 neon build-aarch64
+        ;;
+    aarch64)
+        install_packages qemu-user
+        emulate aarch64 cortex-a53 neon build
+        say "Skipped: the emulated x86 CPUs, which need an x86-64 machine to build on."
+        ;;
+    *) say "Skipped: the emulated CPUs, which need an x86-64 or aarch64 machine to build on." ;;
+    esac
+}
+
+oracles() {
+    local venv
+    venv=$(scripts/venv.sh tools)
+    step "Testing against ONNX Runtime and NumPy"
+    WINNOW=$root/build/bin/winnow "$venv/bin/python" -m pytest --quiet --durations=5
+}
+
+install_packages "${test_packages[@]}"
+suites release
+if $all; then
+    suites sanitize
+    emulators
+    oracles
+fi
