@@ -1,6 +1,6 @@
 # libwinnow. variants/ adds the kernels and the built-in catalog to it.
 
-file(GLOB portable_sources CONFIGURE_DEPENDS core/*.c ops/*.c dispatch/*.c)
+file(GLOB portable_sources CONFIGURE_DEPENDS core/*.c ops/*.c ops/descriptors/*.c dispatch/*.c)
 list(FILTER portable_sources EXCLUDE REGEX "/platform_[a-z]+\\.c$")
 if(CMAKE_SYSTEM_NAME STREQUAL "Generic")
     set(platform core/platform_none.c)

@@ -1,0 +1,31 @@
+# Criterion suites that mirror the tree, and plain executables for what Criterion cannot do: emulators, and programs
+# with no C library.
+
+# The one harness that checks every registered variant. It is all that a cross build tests.
+add_executable(check-variants variants/check_variants.c)
+target_link_libraries(check-variants PRIVATE winnow-check)
+if(CMAKE_CROSSCOMPILING)
+    return()
+endif()
+add_test(NAME variants COMMAND check-variants)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(criterion REQUIRED IMPORTED_TARGET criterion)
+
+function(wn_add_suite name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+    add_executable(test-${name} ${arg_SOURCES})
+    target_link_libraries(test-${name} PRIVATE ${arg_LIBRARIES} PkgConfig::criterion)
+    target_compile_definitions(test-${name} PRIVATE WN_TEST_SHARED_DIR="${PROJECT_SOURCE_DIR}/../shared"
+                               WN_TEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                               WN_TEST_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+    add_test(NAME ${name} COMMAND test-${name})
+    # Without this, Criterion passes a test that leaks.
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
+endfunction()
+
+foreach(folder core ops dispatch variants graph formats db tuner bench)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+        add_subdirectory(${folder})
+    endif()
+endforeach()

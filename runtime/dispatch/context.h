@@ -46,8 +46,8 @@ struct wn_context {
     const wn_team *team;
     const wn_op **ops;
     size_t op_count;
-    wn_entry_range entries;      /* grouped by op */
-    wn_entry_range *op_entries;  /* one range per op */
+    wn_entry_range entries;     /* grouped by op */
+    wn_entry_range *op_entries; /* one range per op */
     wn_map entries_by_name;
     wn_pool pool;
 };

@@ -13,8 +13,8 @@ typedef struct wn_plan_request {
     bool streamed;             /* the setting's, for this plan and its children */
     const wn_choice *choice;   /* NULL dispatches. Children are dispatched either way. */
     bool reference;            /* use references only, for children too */
-    /* One per input, of which only the constant inputs' are read. With NULL, a problem that has constants gives a draft:
-     * a plan that describes itself and packs nothing, but cannot run. */
+    /* One per input, of which only the constant inputs' are read. With NULL, a problem that has constants gives a
+     * draft: a plan that describes itself and packs nothing, but cannot run. */
     const wn_constant *constants;
     wn_store *store; /* NULL gives the plan a store of its own */
 } wn_plan_request;

@@ -53,14 +53,19 @@ typedef struct wn_cost {
     double bytes;      /* each operand once */
 } wn_cost;
 
-/* A check runs a problem on this many sets of inputs. Each odd round is the round before it with some signs turned,
- * so that no output hides behind an activation in both. */
-#define WN_CHECK_ROUNDS 2
+/* A check runs a problem on one set of inputs of each kind. */
+typedef enum wn_round {
+    WN_ROUND_ORDINARY, /* also serves for timing */
+    WN_ROUND_TURNED,   /* the same with some signs turned, so that no output hides behind an activation in both */
+    WN_ROUND_EXTREME,  /* values that reach clips and limits, and NaN */
+    WN_ROUND_COUNT,
+} wn_round;
 
 /* One output element of a check, as the f64 reference computed it. */
 typedef struct wn_expectation {
     double value;
-    double magnitude; /* the same element of the op's magnitude problem, where it has one */
+    double magnitude; /* the same element of what the op's magnitude function gave, where it has one */
+    double input;     /* the same element of input 0, where that has the output's shape */
 } wn_expectation;
 
 struct wn_op {
@@ -78,23 +83,22 @@ struct wn_op {
     /* Optional: see wn_problem_simplify. */
     void (*simplify)(wn_problem *problem);
 
-    /* Optional: the count of operations, where that is not one per element of the largest operand. */
-    double (*operations)(const wn_problem *problem);
+    /* Optional: corrects a cost that starts as one operation per element of the largest operand. */
+    void (*cost)(const wn_problem *problem, wn_cost *cost);
 
     /* Optional, for a fused op: adds the unfused form as children, or declines where nothing is fused. */
     wn_status (*parts)(const wn_problem *problem, wn_plan_builder *plan);
 
-    /* Fills one input, dense, with valid values that expose mistakes. Rounds 2n and 2n+1 must be given generators in the
-     * same state. Round 0 has only ordinary values, so it also serves for timing. */
-    void (*make_input)(const wn_problem *problem, int input, int round, wn_random *random, void *data);
+    /* Fills one input, dense, with valid values that expose mistakes. Each round starts from the same generator. */
+    void (*make_input)(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 
-    /* Optional: sets attributes, and shapes with tails, in a started problem whose typed input has its dtype set. */
-    void (*make_problem)(wn_problem *problem, wn_random *random);
+    /* Gives a started problem random attributes, and small dense inputs whose shapes have tails. */
+    void (*make_problem)(wn_problem *problem, wn_dtype dtype, wn_random *random);
 
     /* Optional, where the error scales with more than the result. Rewrites the f64 problem, and its dense f64 inputs in
-     * place, so that its output is the scale of each element's error: for a sum, the sum of the absolute terms. It may
-     * switch to the op of another descriptor, and drop inputs. */
-    void (*magnitude)(wn_problem *problem, void *const *inputs);
+     * place, so that its output is the scale of each element's error: for a sum, the sum of the absolute terms. The
+     * result for the ordinary round also serves for the turned one. */
+    void (*magnitude)(wn_problem *problem, double *const *inputs);
 
     /* The absolute error allowed in an f32 output of the problem as given, on make_input's values. NULL means exact
      * after rounding. Other dtypes are exact for integers, and scale by their precision for floats. */
@@ -113,6 +117,10 @@ wn_cost wn_problem_cost(const wn_problem *problem);
 
 /* NULL if none of the ops has the name. */
 const wn_op *wn_find_op(const wn_op *const *ops, size_t count, const char *name, size_t length);
+
+/* The index of the op's attribute, or -1; and the error for a name that has none. */
+int wn_find_attribute(const wn_op *op, const char *name, size_t length);
+wn_status wn_unknown_attribute(const wn_op *op, const char *name, size_t length, wn_error *error);
 
 /* A seeded, finished problem of a dtype in wn_op_dtypes: small, with tails, and at times with strides and constants. */
 wn_status wn_random_problem(const wn_op *op, wn_dtype dtype, wn_random *random, wn_problem *problem, wn_error *error);

@@ -69,11 +69,23 @@ bool wn_merged_stride(const wn_operand *operand, int first, int end, int64_t *st
 /* Dimension i of the result is dimension order[i] of the operand. */
 wn_operand wn_permuted(const wn_operand *operand, const int *order);
 
+/* Simplifies operands of one shape alike: drops dimensions of size 1, orders the rest by the first operand's strides,
+ * and merges neighbours that all can walk as one. `marked` has a bit per dimension; marked ones merge only with each
+ * other, and one always remains. Returns the new marks. The rank ends up at least 1. */
+unsigned wn_merge_dims(wn_operand *const *operands, int count, unsigned marked);
+
+/* The operand with only the dimensions whose bits are set. */
+wn_operand wn_selected_dims(const wn_operand *operand, unsigned selected);
+
 /* NumPy's broadcasting. False if the shapes do not fit. */
 bool wn_broadcast_shapes(const wn_shape *a, const wn_shape *b, wn_shape *result);
 
 /* The operand seen with a shape that it broadcasts to: repeated dimensions have stride 0. */
 wn_operand wn_broadcast(const wn_operand *operand, const wn_shape *shape);
+
+/* Undoes wn_broadcast in the first `rank` dimensions of operands that broadcast together: those with stride 0 get size
+ * 1, as long as one of the operands keeps the size. */
+void wn_shrink_broadcasts(wn_operand *const *operands, int count, int rank);
 
 /* Copies the elements from begin up to but not including end, in row-major order, between operands of one dtype and
  * shape. Any alignment will do. */

@@ -100,6 +100,18 @@ static inline wn_status wn_need_dense(wn_plan_builder *plan, unsigned operands) 
     return plan->calls->need_dense(plan, operands);
 }
 
+/* For wn_need_dense: the operands whose last dimension does not have stride 1. */
+static inline unsigned wn_spaced_operands(const wn_problem *problem) {
+    unsigned operands = 0;
+    for (int i = 0; i < problem->input_count; i++)
+        if (problem->inputs[i].shape.rank > 0 && wn_stride(&problem->inputs[i], -1) != 1)
+            operands |= WN_INPUT_BIT(i);
+    for (int i = 0; i < problem->output_count; i++)
+        if (problem->outputs[i].shape.rank > 0 && wn_stride(&problem->outputs[i], -1) != 1)
+            operands |= WN_OUTPUT_BIT(i);
+    return operands;
+}
+
 /* An absent input resolves to NULL. */
 static inline wn_buffer wn_input(wn_plan_builder *plan, int index) {
     return plan->calls->input(plan, index);

@@ -1,0 +1,42 @@
+# Compiling variants, and listing them in catalogs.
+
+# Compiles the sources of one family or ISA into the object library winnow-GROUP.
+function(wn_add_variant_group group)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS")
+    add_library(winnow-${group} OBJECT ${arg_SOURCES})
+    target_compile_options(winnow-${group} PRIVATE ${arg_FLAGS})
+    set_target_properties(winnow-${group} PROPERTIES WN_SOURCES "${arg_SOURCES}" WN_FLAGS "${arg_FLAGS}")
+endfunction()
+
+# Adds the object library TARGET, in which FUNCTION returns a catalog of the groups' variants, and with OPS of all ops.
+function(wn_add_catalog target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "OPS;TEAM" "FUNCTION" "GROUPS")
+    set(output ${CMAKE_CURRENT_BINARY_DIR}/${target}.c)
+    set(op_sources "")
+    if(arg_OPS)
+        file(GLOB op_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/ops/descriptors/*.c)
+    endif()
+    string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+    set(toolchain ${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${type}})
+    get_directory_property(options COMPILE_OPTIONS)
+    list(FILTER options EXCLUDE REGEX "^-W")
+    set(settings "set(ROOT [[${PROJECT_SOURCE_DIR}]])
+set(OUTPUT [[${output}]])
+set(FUNCTION ${arg_FUNCTION})
+set(TOOLCHAIN [[${toolchain} ${options}]])
+set(OP_SOURCES [[${op_sources}]])
+set(GROUPS ${arg_GROUPS})
+set(TEAM ${arg_TEAM})\n")
+    foreach(group IN LISTS arg_GROUPS)
+        get_target_property(sources winnow-${group} WN_SOURCES)
+        get_target_property(flags winnow-${group} WN_FLAGS)
+        string(APPEND settings "set(SOURCES_${group} [[${sources}]])\nset(FLAGS_${group} [[${flags}]])\n")
+    endforeach()
+    file(GENERATE OUTPUT ${output}.cmake CONTENT "${settings}")
+
+    file(GLOB_RECURSE hashed CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/ops/*.[ch] ${PROJECT_SOURCE_DIR}/variants/*.[ch])
+    set(script ${PROJECT_SOURCE_DIR}/cmake/write_catalog.cmake)
+    add_custom_command(OUTPUT ${output} COMMAND ${CMAKE_COMMAND} -DSETTINGS=${output}.cmake -P ${script}
+                       DEPENDS ${script} ${output}.cmake ${hashed} COMMENT "Listing ${target}" VERBATIM)
+    add_library(${target} OBJECT ${output})
+endfunction()

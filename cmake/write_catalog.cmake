@@ -1,0 +1,90 @@
+# Writes a catalog's C source. Run with cmake -P, and SETTINGS naming a file that sets:
+#   ROOT, OUTPUT, FUNCTION, TOOLCHAIN    the source tree; the file and the function to write; the compiler and its flags
+#   OP_SOURCES                           files with lines such as "WN_OP(name," or "UNARY_OP(name,"
+#   GROUPS, SOURCES_<group>, FLAGS_<group>   files with lines such as "SIMD_VARIANT(name,", per family or ISA
+#   TEAM                                 whether to list the OpenMP team
+#
+# A variant's fingerprint covers its source, each header that this includes at any depth, the source beside each of
+# those headers in ops/ and variants/, the compiler and the flags.
+cmake_minimum_required(VERSION 3.21)
+include(${SETTINGS})
+
+function(names_in file kind result)
+    file(STRINGS ${file} lines REGEX "^[A-Z_]+_${kind}\\([a-z0-9_]+[,)]")
+    string(REGEX MATCHALL "[A-Z]_${kind}\\([a-z0-9_]+" names "${lines}")
+    list(TRANSFORM names REPLACE ".*\\(" "")
+    set(${result} ${names} PARENT_SCOPE)
+endfunction()
+
+function(fingerprint files flags result)
+    set(seen "")
+    set(hashes "${TOOLCHAIN} ${flags}")
+    while(files)
+        list(POP_FRONT files file)
+        if(file IN_LIST seen OR NOT EXISTS ${file})
+            continue()
+        endif()
+        list(APPEND seen ${file})
+        file(SHA256 ${file} hash)
+        string(APPEND hashes ${hash})
+        file(STRINGS ${file} includes REGEX "^#include \"(ops|variants)/")
+        list(TRANSFORM includes REPLACE "^#include \"([^\"]+)\\.h\".*" "\\1")
+        list(TRANSFORM includes REPLACE "^ops/" "runtime/ops/")
+        foreach(stem IN LISTS includes)
+            list(APPEND files ${ROOT}/${stem}.h ${ROOT}/${stem}.c)
+        endforeach()
+    endwhile()
+    string(SHA256 hash "${hashes}")
+    string(SUBSTRING ${hash} 0 16 hash)
+    set(${result} "UINT64_C(0x${hash})" PARENT_SCOPE)
+endfunction()
+
+foreach(source IN LISTS OP_SOURCES)
+    names_in(${source} OP names)
+    foreach(name IN LISTS names)
+        string(APPEND declarations "extern const wn_op wn_op_${name};\n")
+        string(APPEND ops "    &wn_op_${name},\n")
+    endforeach()
+endforeach()
+fingerprint("${OP_SOURCES}" "" parts_fingerprint)
+
+foreach(group IN LISTS GROUPS)
+    foreach(source IN LISTS SOURCES_${group})
+        names_in(${source} VARIANT names)
+        if(names)
+            fingerprint(${source} "${FLAGS_${group}}" hash)
+        endif()
+        foreach(name IN LISTS names)
+            string(APPEND declarations "extern const wn_variant wn_variant_${group}_${name};\n")
+            string(APPEND variants "    &wn_variant_${group}_${name},\n")
+            string(APPEND fingerprints "    ${hash},\n")
+        endforeach()
+    endforeach()
+endforeach()
+
+set(op_list "NULL, 0")
+if(ops)
+    set(ops "static const wn_op *const ops[] = {\n${ops}};")
+    set(op_list "WN_LIST(ops)")
+endif()
+set(team NULL)
+if(TEAM)
+    string(APPEND declarations "extern const wn_team wn_openmp_team;\n")
+    set(team &wn_openmp_team)
+endif()
+
+file(WRITE ${OUTPUT} "/* Written by cmake/write_catalog.cmake. */
+#include \"ops/variant.h\"
+
+${declarations}
+${ops}
+static const wn_variant *const variants[] = {\n${variants}};
+static const uint64_t fingerprints[] = {\n${fingerprints}};
+
+const wn_catalog *${FUNCTION}(void);
+const wn_catalog *${FUNCTION}(void) {
+    static const wn_catalog catalog = {
+        sizeof catalog, ${op_list}, WN_LIST(variants), fingerprints, ${parts_fingerprint}, ${team}};
+    return &catalog;
+}
+")

@@ -1,0 +1,37 @@
+/* Bare metal: one thread, no heap and no files. */
+#include "core/error.h"
+#include "core/platform.h"
+
+const wn_allocator *wn_platform_allocator(void) {
+    return NULL;
+}
+
+void wn_platform_describe(wn_device *device) {
+    (void)device;
+}
+
+int wn_platform_cpu_count(void) {
+    return 1;
+}
+
+wn_status wn_platform_map(const char *path, wn_mapping *mapping, wn_error *error) {
+    (void)mapping;
+    return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s: this platform has no files; open it from bytes", path);
+}
+
+void wn_platform_unmap(wn_mapping *mapping) {
+    (void)mapping;
+}
+
+void wn_platform_drop_pages(const void *data, size_t size) {
+    (void)data;
+    (void)size;
+}
+
+void wn_lock_acquire(wn_lock *lock) {
+    (void)lock;
+}
+
+void wn_lock_release(wn_lock *lock) {
+    (void)lock;
+}

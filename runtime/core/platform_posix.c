@@ -1,0 +1,232 @@
+/* Linux. */
+#define _GNU_SOURCE
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+#include "core/error.h"
+#include "core/platform.h"
+
+/* Memory */
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+/* Weights and arenas are walked once per run, which with small pages is a TLB miss every 4 KiB. */
+static void *allocate(void *user, size_t bytes, size_t alignment) {
+    (void)user;
+    const bool huge = bytes >= HUGE_PAGE;
+    void *memory;
+    if (posix_memalign(&memory, huge ? HUGE_PAGE : alignment < sizeof memory ? sizeof memory : alignment, bytes) != 0)
+        return NULL;
+    if (huge)
+        madvise(memory, bytes & ~(HUGE_PAGE - 1), MADV_HUGEPAGE);
+    return memory;
+}
+
+static void release(void *user, void *memory) {
+    (void)user;
+    free(memory);
+}
+
+const wn_allocator *wn_platform_allocator(void) {
+    static const wn_allocator allocator = {sizeof allocator, allocate, release, NULL};
+    return &allocator;
+}
+
+void wn_lock_acquire(wn_lock *lock) {
+    while (__atomic_exchange_n(&lock->held, 1, __ATOMIC_ACQUIRE))
+        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+}
+
+void wn_lock_release(wn_lock *lock) {
+    __atomic_store_n(&lock->held, 0, __ATOMIC_RELEASE);
+}
+
+/* Files */
+
+static wn_status map_open_file(int file, wn_mapping *mapping, wn_error *error) {
+    struct stat about;
+    if (fstat(file, &about) != 0)
+        return wn_fail(error, WN_ERROR_IO, "%s", strerror(errno));
+    if (!S_ISREG(about.st_mode))
+        return wn_fail(error, WN_ERROR_IO, "is %s",
+                       S_ISDIR(about.st_mode) ? "a folder, not a file" : "no regular file");
+    if ((uintmax_t)about.st_size > PTRDIFF_MAX)
+        return wn_fail(error, WN_ERROR_IO, "is too large to map");
+    const size_t size = (size_t)about.st_size;
+    const void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : "";
+    if ((intptr_t)data == -1)
+        return wn_fail(error, WN_ERROR_IO, "cannot be mapped: %s", strerror(errno));
+    *mapping = (wn_mapping){data, size};
+    return WN_OK;
+}
+
+wn_status wn_platform_map(const char *path, wn_mapping *mapping, wn_error *error) {
+    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return wn_fail(error, WN_ERROR_IO, "%s: %s", path, strerror(errno));
+    const wn_status status = map_open_file(file, mapping, error);
+    close(file);
+    if (status != WN_OK)
+        wn_error_prefix(error, "%s", path);
+    return status;
+}
+
+void wn_platform_unmap(wn_mapping *mapping) {
+    if (mapping->size)
+        munmap((void *)mapping->data, mapping->size);
+    *mapping = (wn_mapping){0};
+}
+
+void wn_platform_drop_pages(const void *data, size_t size) {
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t skipped = (0 - (uintptr_t)data) & (page - 1);
+    if (size >= skipped + page)
+        madvise((char *)data + skipped, (size - skipped) & ~(page - 1), MADV_DONTNEED);
+}
+
+/* The device */
+
+#define PATH_SIZE 1024
+
+/* Reads the start of a file of the kernel's; the text is empty if there is none. */
+static const char *read_text(const char *folder, const char *name, char *text, size_t capacity) {
+    char path[PATH_SIZE];
+    wn_text joined = wn_text_over(path, sizeof path);
+    wn_print(&joined, "%s/%s", folder, name);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = file < 0 ? 0 : read(file, text, capacity - 1);
+    if (file >= 0)
+        close(file);
+    text[length > 0 ? length : 0] = 0;
+    return text;
+}
+
+/* Reads a number such as "512K"; 0 if there is none. */
+static int64_t read_number(const char *folder, const char *name) {
+    char text[64];
+    const char *at = read_text(folder, name, text, sizeof text);
+    int64_t value = 0;
+    wn_scan_int(&at, &value);
+    return *at == 'K' ? value << 10 : *at == 'M' ? value << 20 : value;
+}
+
+/* Always those of CPU 0, so that a device with two kinds of core has one id wherever this thread runs. */
+static void describe_caches(wn_device *device) {
+    for (int index = 0; index < 8; index++) {
+        char folder[64], type[32];
+        wn_text text = wn_text_over(folder, sizeof folder);
+        wn_print(&text, "/sys/devices/system/cpu/cpu0/cache/index%d", index);
+        const int64_t level = read_number(folder, "level");
+        if (level >= 1 && level <= 3 && read_text(folder, "type", type, sizeof type)[0] != 'I')
+            device->cache_bytes[level - 1] = read_number(folder, "size");
+    }
+}
+
+#if defined(__x86_64__)
+
+static void describe_cpu(wn_device *device) {
+    unsigned brand[13] = {0}, signature[4] = {0};
+    for (size_t i = 0; i < 3; i++)
+        __get_cpuid(0x80000002 + (unsigned)i, &brand[4 * i], &brand[4 * i + 1], &brand[4 * i + 2], &brand[4 * i + 3]);
+    const char *name = (const char *)brand + strspn((const char *)brand, " ");
+    size_t length = strlen(name);
+    while (length && name[length - 1] == ' ')
+        length--;
+    /* Hypervisors give several generations one brand, so the family and model count too. */
+    __get_cpuid(1, &signature[0], &signature[1], &signature[2], &signature[3]);
+    const unsigned family = (signature[0] >> 8 & 0xf) + (signature[0] >> 20 & 0xff);
+    const unsigned model = (signature[0] >> 4 & 0xf) | (signature[0] >> 12 & 0xf0);
+    wn_text text = wn_text_over(device->cpu, sizeof device->cpu);
+    wn_print(&text, "%.*s (family %u, model %u)", (int)length, name, family, model);
+
+    /* These also ask whether the operating system saves the registers. */
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return;
+    device->features |= WN_FEATURE_AVX2;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        device->features |= WN_FEATURE_AVX512;
+}
+
+#elif defined(__aarch64__)
+
+static void describe_cpu(wn_device *device) {
+    char midr[32];
+    read_text("/sys/devices/system/cpu/cpu0/regs/identification", "midr_el1", midr, sizeof midr);
+    wn_text text = wn_text_over(device->cpu, sizeof device->cpu);
+    wn_print(&text, "Arm (MIDR %.*s)", (int)strcspn(midr[0] ? midr : "unknown", "\n"), midr[0] ? midr : "unknown");
+    if (getauxval(AT_HWCAP) & HWCAP_ASIMD)
+        device->features |= WN_FEATURE_NEON;
+}
+
+#else
+
+static void describe_cpu(wn_device *device) {
+    (void)device;
+}
+
+#endif
+
+void wn_platform_describe(wn_device *device) {
+    describe_cpu(device);
+    describe_caches(device);
+}
+
+/* CPUs */
+
+/* Whole CPUs that one cgroup allows, or 0 for no limit. Rounding up would leave threads spinning while throttled. */
+static int64_t quota_of(const char *folder) {
+    char text[64];
+    const char *at = read_text(folder, "cpu.max", text, sizeof text);
+    int64_t quota = 0, period = 0;
+    if (!wn_scan_int(&at, &quota) || !wn_scan_literal(&at, " ") || !wn_scan_int(&at, &period)) {
+        quota = read_number(folder, "cpu.cfs_quota_us");
+        period = read_number(folder, "cpu.cfs_period_us");
+    }
+    return quota > 0 && period > 0 ? wn_max(quota / period, 1) : 0;
+}
+
+/* Cuts `count` to the quotas of our group and its ancestors, in the hierarchy whose line has `marker`. */
+static int64_t within_quota(int64_t count, const char *groups, const char *marker, const char *root) {
+    const char *group = strstr(groups, marker);
+    if (!group)
+        return count;
+    group += strlen(marker);
+    char folder[PATH_SIZE];
+    wn_text text = wn_text_over(folder, sizeof folder);
+    wn_print(&text, "%s/%.*s", root, (int)strcspn(group, "\n"), group);
+    for (char *end = folder + strlen(folder); end && end >= folder + strlen(root); end = strrchr(folder, '/')) {
+        *end = 0;
+        const int64_t quota = quota_of(folder);
+        count = quota ? wn_min(count, quota) : count;
+    }
+    return count;
+}
+
+int wn_platform_cpu_count(void) {
+    cpu_set_t allowed;
+    int64_t count =
+        sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
+    char groups[4096];
+    read_text("/proc/self", "cgroup", groups, sizeof groups);
+    count = within_quota(count, groups, "0::/", "/sys/fs/cgroup");
+    count = within_quota(count, groups, ":cpu,cpuacct:/", "/sys/fs/cgroup/cpu");
+    count = within_quota(count, groups, ":cpu:/", "/sys/fs/cgroup/cpu");
+    return (int)wn_max(count, 1);
+}

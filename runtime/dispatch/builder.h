@@ -1,0 +1,52 @@
+/* Inside dispatch: running a choice's prepare function, either to record a plan or only to weigh it. */
+#ifndef WN_DISPATCH_BUILDER_H
+#define WN_DISPATCH_BUILDER_H
+
+#include "dispatch/plan.h"
+
+/* What a problem and all its children add to. */
+typedef struct wn_build {
+    const wn_context *context;
+    bool streamed;
+    bool reference;
+    unsigned constant_inputs; /* WN_INPUT_BIT of each of the outermost problem's */
+    wn_plan *plan;            /* NULL records nothing and allocates nothing */
+    struct {
+        wn_pack_request *items;
+        size_t count, capacity;
+    } requests;
+    wn_probe totals;
+    size_t shared_scratch;
+    size_t thread_scratch;
+    int threads;
+    int depth; /* of children within children */
+    wn_error *error;
+} wn_build;
+
+/* The buffers of an outermost problem: its own inputs and outputs. Also notes which of them are constant. */
+typedef struct wn_own_buffers {
+    wn_buffer inputs[WN_MAX_INPUTS];
+    wn_buffer outputs[WN_MAX_OUTPUTS];
+} wn_own_buffers;
+
+wn_own_buffers wn_build_start(wn_build *build, const wn_problem *problem);
+
+/* Adds a choice's steps for a simplified problem. Where it declines, the status is WN_ERROR_UNSUPPORTED and
+ * totals.declined has the reason. */
+wn_status wn_build_choice(wn_build *build, const wn_problem *problem, const wn_choice *choice, const wn_buffer *inputs,
+                          const wn_buffer *outputs);
+
+typedef struct wn_decision {
+    wn_choice choice;
+    wn_source source;
+    const char *reason;
+} wn_decision;
+
+/* Dispatches a simplified problem within a build. False if nothing accepts it. */
+bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *decision);
+
+/* Writes a decision's texts into the plan's pool. */
+wn_status wn_describe_decision(wn_plan *plan, const wn_problem *problem, const wn_decision *decision,
+                               wn_plan_info *info, wn_error *error);
+
+#endif

@@ -1,0 +1,72 @@
+#include "dispatch/context.h"
+
+#include <string.h>
+
+#include "core/platform.h"
+
+static wn_status check_options(const wn_context_options *options, wn_error *error) {
+    if (!options->catalog)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "the options have no catalog; start from WN_CONTEXT_OPTIONS_INIT");
+    if (options->plugin_count && !options->plugins)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "the options count %zu plugins, but give none", options->plugin_count);
+    if (options->threads < 0 || options->threads > WN_MAX_THREADS)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "threads is %d, but must be from 0 to %d", options->threads,
+                       WN_MAX_THREADS);
+    if (!wn_family_name(options->family))
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%d is no family", (int)options->family);
+    return WN_OK;
+}
+
+wn_status wn_context_create(const wn_context_options *options, wn_context **context, wn_error *error) {
+    if (!context)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "wn_context_create: context is NULL");
+    *context = NULL;
+    wn_context_options given;
+    wn_allocator allocator;
+    WN_TRY(wn_read_sized(options, &given, sizeof given, "wn_context_options", error));
+    WN_TRY(check_options(&given, error));
+    WN_TRY(wn_allocator_resolve(given.allocator, &allocator, error));
+
+    wn_context *made = wn_allocate(&allocator, sizeof *made);
+    if (!made)
+        return wn_out_of_memory(error);
+    *made = (wn_context){
+        .allocator = allocator,
+        .setting.threads = given.threads ? given.threads : (int)wn_min(wn_platform_cpu_count(), WN_MAX_THREADS),
+        .family = given.family,
+        .table = given.table,
+        .entries_by_name.allocator = &made->allocator,
+        .pool.allocator = &made->allocator,
+    };
+    wn_device_detect(&made->device);
+    const wn_status status = wn_registry_build(made, &given, error);
+    if (status == WN_OK)
+        *context = made;
+    else
+        wn_context_destroy(made);
+    return status;
+}
+
+void wn_context_destroy(wn_context *context) {
+    if (!context)
+        return;
+    const wn_allocator allocator = context->allocator;
+    wn_map_release(&context->entries_by_name);
+    wn_pool_release(&context->pool);
+    wn_release(&allocator, context);
+}
+
+int wn_context_threads(const wn_context *context) {
+    return context ? context->setting.threads : 0;
+}
+
+const wn_op *wn_context_op(const wn_context *context, const char *name) {
+    return wn_find_op(context->ops, context->op_count, name, strlen(name));
+}
+
+wn_entry_range wn_context_entries(const wn_context *context, const wn_op *op) {
+    for (size_t i = 0; i < context->op_count; i++)
+        if (context->ops[i] == op)
+            return context->op_entries[i];
+    return (wn_entry_range){0};
+}

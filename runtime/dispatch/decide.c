@@ -1,0 +1,127 @@
+/* Dispatch proper: which choice serves a problem. The first that accepts it among override, winner, default and
+ * reference. */
+#include <string.h>
+
+#include "dispatch/builder.h"
+#include "dispatch/table.h"
+
+/* Weighs a choice as if its problem stood alone, in the setting of `within`. */
+static wn_probe probe(const wn_build *within, const wn_problem *problem, const wn_choice *choice) {
+    wn_build build = {.context = within->context,
+                      .streamed = within->streamed,
+                      .reference = within->reference,
+                      .depth = within->depth};
+    const wn_own_buffers own = wn_build_start(&build, problem);
+    wn_build_choice(&build, problem, choice, own.inputs, own.outputs);
+    build.totals.scratch_bytes = build.shared_scratch + wn_align(build.thread_scratch) * (size_t)build.threads;
+    return build.totals;
+}
+
+/* The lowest estimate, in one family or in any; among equals, the first registered. What comes from outside has been
+ * checked by nobody until it wins, so it is no default while anything built in accepts. */
+static bool lowest_estimate(const wn_build *build, const wn_problem *problem, wn_family family, wn_choice *best) {
+    const wn_entry_range entries = wn_context_entries(build->context, problem->op);
+    double lowest = 0;
+    bool found = false;
+    for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
+        const bool wanted =
+            family == WN_FAMILY_ANY ? entry->family != WN_FAMILY_PLUGIN || entry->reference : entry->family == family;
+        const size_t count = wanted && entry->available ? wn_choice_count(build->context, entry) : 0;
+        for (size_t i = 0; i < count; i++) {
+            const wn_choice choice = wn_choice_at(build->context, entry, i);
+            const wn_probe weighed = probe(build, problem, &choice);
+            if (!weighed.declined && (!found || weighed.cycles < lowest)) {
+                *best = choice;
+                lowest = weighed.cycles;
+                found = true;
+            }
+        }
+    }
+    return found;
+}
+
+static bool find_default(const wn_build *build, const wn_problem *problem, wn_choice *choice) {
+    return lowest_estimate(build, problem, WN_FAMILY_ANY, choice) ||
+           lowest_estimate(build, problem, WN_FAMILY_PLUGIN, choice);
+}
+
+/* An op with no reference of its own has its parts for one, and they are registered last. */
+static bool find_reference(const wn_context *context, const wn_op *op, wn_choice *choice) {
+    const wn_entry_range entries = wn_context_entries(context, op);
+    for (size_t i = 0; i < entries.count; i++) {
+        if (entries.items[i].reference || (op->parts && i + 1 == entries.count)) {
+            *choice = wn_choice_at(context, &entries.items[i], 0);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Gives the reason either way. */
+static bool find_winner(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
+    const wn_context *context = build->context;
+    decision->reason = "no table is loaded";
+    if (!context->table)
+        return false;
+    decision->reason = "the table is for another device";
+    if (strcmp(wn_table_device(context->table), context->device.id) != 0)
+        return false;
+
+    char key[WN_PROBLEM_TEXT_SIZE];
+    wn_problem_key(problem, key, sizeof key);
+    wn_setting setting = context->setting;
+    setting.streamed = build->streamed;
+    wn_table_row row;
+    decision->reason = "its key has not been tuned";
+    if (!wn_table_find(context->table, key, &setting, &row))
+        return false;
+    decision->reason = "its winner is not in this build";
+    if (!wn_choice_parse(context, row.choice, &decision->choice))
+        return false;
+    decision->reason = "its winner declines it here";
+    if (probe(build, problem, &decision->choice).declined)
+        return false;
+    decision->reason = row.setting.threads != setting.threads     ? "it won with another thread count"
+                       : row.setting.streamed != setting.streamed ? "it won with the caches in another state"
+                                                                  : "it won when tuned";
+    decision->source = WN_SOURCE_WINNER;
+    return true;
+}
+
+bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
+    const wn_family family = build->context->family;
+    if (build->reference) {
+        *decision = (wn_decision){.source = WN_SOURCE_OVERRIDE, .reason = "the reference was asked for"};
+        return find_reference(build->context, problem->op, &decision->choice);
+    }
+    const bool won = find_winner(build, problem, decision);
+    wn_choice preferred;
+    if (family != WN_FAMILY_ANY && !(won && decision->choice.entry->family == family) &&
+        lowest_estimate(build, problem, family, &preferred)) {
+        *decision = (wn_decision){preferred, WN_SOURCE_OVERRIDE, "its family is preferred"};
+        return true;
+    }
+    if (won)
+        return true;
+    if (!find_default(build, problem, &decision->choice))
+        return false;
+    decision->source = decision->choice.entry->reference ? WN_SOURCE_REFERENCE : WN_SOURCE_DEFAULT;
+    return true;
+}
+
+wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, const wn_choice *choice, bool streamed) {
+    wn_problem simple = *problem;
+    wn_problem_simplify(&simple);
+    return probe(&(wn_build){.context = context, .streamed = streamed}, &simple, choice);
+}
+
+bool wn_default_choice(const wn_context *context, const wn_problem *problem, bool streamed, wn_choice *choice) {
+    wn_problem simple = *problem;
+    wn_problem_simplify(&simple);
+    return find_default(&(wn_build){.context = context, .streamed = streamed}, &simple, choice);
+}
+
+const char *wn_source_name(wn_source source) {
+    static const char *const names[] = {"override", "winner", "rule", "default", "reference"};
+    return (size_t)source < WN_COUNT(names) ? names[source] : NULL;
+}

@@ -1,0 +1,158 @@
+/* A plan's life: decided, recorded, given its constants, run and destroyed. */
+#include "dispatch/builder.h"
+
+#include <string.h>
+
+wn_status wn_describe_decision(wn_plan *plan, const wn_problem *problem, const wn_decision *decision,
+                               wn_plan_info *info, wn_error *error) {
+    char text[WN_PROBLEM_TEXT_SIZE];
+    *info = (wn_plan_info){
+        .family = decision->choice.entry->family, .source = decision->source, .reason = decision->reason};
+    wn_problem_text(problem, text, sizeof text);
+    info->problem = wn_pool_copy(&plan->pool, text, strlen(text));
+    wn_problem_key(problem, text, sizeof text);
+    info->key = wn_pool_copy(&plan->pool, text, strlen(text));
+    wn_choice_text(&decision->choice, text);
+    info->choice = wn_pool_copy(&plan->pool, text, strlen(text));
+    return info->problem && info->key && info->choice ? WN_OK : wn_out_of_memory(error);
+}
+
+static wn_status note_region(wn_plan *plan, wn_region region, wn_error *error) {
+    for (size_t i = 0; i < plan->regions.count; i++)
+        if (plan->regions.items[i].data == region.data)
+            return WN_OK;
+    if (!WN_GROW(plan->pool.allocator, &plan->regions))
+        return wn_out_of_memory(error);
+    plan->regions.items[plan->regions.count++] = region;
+    return WN_OK;
+}
+
+/* Gives each buffer that names a constant its address, and notes the pointers that remain for a run to supply. */
+static wn_status bind_buffers(const wn_build *build, const wn_plan_request *request) {
+    wn_plan *plan = build->plan;
+    const wn_plan_constants constants = {request->problem, request->constants, build->requests.items};
+    for (size_t i = 0; i < plan->schedule.count; i++) {
+        wn_task *task = &plan->schedule.items[i];
+        for (wn_buffer *buffer = task->buffers; buffer < task->buffers + task->buffer_count; buffer++) {
+            const unsigned bit = buffer->space == WN_SPACE_INPUT    ? WN_INPUT_BIT(buffer->index)
+                                 : buffer->space == WN_SPACE_OUTPUT ? WN_OUTPUT_BIT(buffer->index)
+                                                                    : 0;
+            plan->needed |= bit & ~build->constant_inputs;
+            if (plan->draft || (buffer->space != WN_SPACE_PACKED && !(bit & build->constant_inputs)))
+                continue;
+            wn_region region;
+            WN_TRY(wn_store_resolve(request->store ? request->store : &plan->own_store, &constants, buffer, &region,
+                                    build->error));
+            WN_TRY(note_region(plan, region, build->error));
+        }
+    }
+    return WN_OK;
+}
+
+static wn_status fill_plan(wn_build *build, const wn_plan_request *request) {
+    wn_plan *plan = build->plan;
+    wn_problem simple = *request->problem;
+    wn_problem_simplify(&simple);
+    const wn_own_buffers own = wn_build_start(build, &simple);
+
+    wn_decision decision = {.source = WN_SOURCE_OVERRIDE, .reason = "this choice was asked for"};
+    if (request->choice)
+        decision.choice = *request->choice;
+    else if (!wn_decide(build, &simple, &decision))
+        return wn_fail(build->error, WN_ERROR_UNSUPPORTED, "no variant of %s accepts this problem", simple.op->name);
+    const wn_status status = wn_build_choice(build, &simple, &decision.choice, own.inputs, own.outputs);
+    if (build->totals.declined)
+        return wn_fail(build->error, WN_ERROR_UNSUPPORTED, "%s %s", decision.choice.entry->name,
+                       build->totals.declined);
+    WN_TRY(status);
+
+    plan->choice = decision.choice;
+    plan->cycles = build->totals.cycles;
+    plan->shared_scratch = build->shared_scratch;
+    plan->schedule.thread_scratch = build->thread_scratch;
+    plan->schedule.threads = build->threads;
+    plan->draft = build->constant_inputs && !request->constants;
+    WN_TRY(wn_describe_decision(plan, request->problem, &decision, &plan->info, build->error));
+    return bind_buffers(build, request);
+}
+
+wn_status wn_plan_build(const wn_context *context, const wn_plan_request *request, wn_plan **plan, wn_error *error) {
+    const wn_allocator *allocator = &context->allocator;
+    *plan = NULL;
+    wn_build build = {.context = context,
+                      .streamed = request->streamed,
+                      .reference = request->reference,
+                      .plan = wn_allocate(allocator, sizeof **plan),
+                      .error = error};
+    if (!build.plan)
+        return wn_out_of_memory(error);
+    *build.plan = (wn_plan){.context = context, .own_store = wn_store_over(allocator), .pool.allocator = allocator};
+    const wn_status status = fill_plan(&build, request);
+    wn_release(allocator, build.requests.items);
+    if (status == WN_OK)
+        *plan = build.plan;
+    else
+        wn_plan_destroy(build.plan);
+    return status;
+}
+
+wn_status wn_plan_create(const wn_context *context, const wn_problem *problem, const void *const *constants,
+                         wn_plan **plan, wn_error *error) {
+    if (plan)
+        *plan = NULL;
+    if (!context || !problem || !plan)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_create: the context, problem or plan is NULL");
+    wn_constant given[WN_MAX_INPUTS] = {0};
+    for (int i = 0; i < problem->input_count; i++)
+        if (problem->inputs[i].constant)
+            given[i] = (wn_constant){.id = (uint64_t)i, .data = constants ? constants[i] : NULL};
+    return wn_plan_build(context, &(wn_plan_request){.problem = problem, .constants = given}, plan, error);
+}
+
+void wn_plan_destroy(wn_plan *plan) {
+    if (!plan)
+        return;
+    const wn_allocator *allocator = &plan->context->allocator;
+    wn_schedule_release(allocator, &plan->schedule);
+    wn_release(allocator, plan->children.items);
+    wn_release(allocator, plan->regions.items);
+    wn_store_release(&plan->own_store);
+    wn_pool_release(&plan->pool);
+    wn_release(allocator, plan);
+}
+
+const wn_plan_info *wn_plan_describe(const wn_plan *plan) {
+    return plan ? &plan->info : NULL;
+}
+
+size_t wn_plan_scratch_size(const wn_plan *plan) {
+    const size_t bytes = plan ? plan->shared_scratch + wn_schedule_thread_bytes(&plan->schedule) : 0;
+    return bytes ? bytes + WN_ALIGNMENT - 1 : 0;
+}
+
+static wn_status check_pointers(const wn_plan *plan, const void *const *inputs, void *const *outputs, wn_error *error) {
+    for (unsigned left = plan->needed; left; left &= left - 1) {
+        const int bit = __builtin_ctz(left);
+        if (bit < WN_MAX_INPUTS && (!inputs || !inputs[bit]))
+            return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_run: input %d is NULL", bit);
+        if (bit >= WN_MAX_INPUTS && (!outputs || !outputs[bit - WN_MAX_INPUTS]))
+            return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_run: output %d is NULL", bit - WN_MAX_INPUTS);
+    }
+    return WN_OK;
+}
+
+wn_status wn_plan_run(const wn_plan *plan, const void *const *inputs, void *const *outputs, void *scratch,
+                      wn_error *error) {
+    if (!plan || plan->draft)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_run: the plan is NULL, or was made without its constants");
+    WN_TRY(check_pointers(plan, inputs, outputs, error));
+    wn_frame frame = {inputs, outputs, NULL, NULL};
+    if (plan->shared_scratch || plan->schedule.thread_scratch) {
+        if (!scratch)
+            return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_run: scratch is NULL, but the plan needs %zu bytes",
+                           wn_plan_scratch_size(plan));
+        frame.scratch = (char *)scratch + ((0 - (uintptr_t)scratch) & (WN_ALIGNMENT - 1));
+        frame.thread_scratch = (char *)frame.scratch + plan->shared_scratch;
+    }
+    return wn_schedule_run(plan->context, &plan->schedule, &frame, NULL, error);
+}

@@ -1,0 +1,162 @@
+/* Turns a context's catalogs into its entries, and derives the parts and openmp forms. */
+#include <string.h>
+
+#include "dispatch/choice.h"
+
+typedef struct registry {
+    wn_context *context;
+    wn_catalog *catalogs;
+    size_t catalog_count;
+    wn_entry *entries;
+    wn_error *error;
+} registry;
+
+static wn_status read_catalogs(registry *r, const wn_context_options *options) {
+    wn_context *context = r->context;
+    r->catalog_count = 1 + options->plugin_count;
+    r->catalogs = wn_pool_allocate(&context->pool, r->catalog_count, sizeof *r->catalogs);
+    if (!r->catalogs)
+        return wn_out_of_memory(r->error);
+    size_t ops = 0, variants = 0;
+    for (size_t i = 0; i < r->catalog_count; i++) {
+        wn_catalog *catalog = &r->catalogs[i];
+        WN_TRY(wn_read_sized(i ? options->plugins[i - 1] : options->catalog, catalog, sizeof *catalog, "wn_catalog",
+                             r->error));
+        ops += catalog->op_count;
+        variants += catalog->variant_count;
+        context->team = context->team ? context->team : catalog->team;
+    }
+    context->ops = wn_pool_allocate(&context->pool, ops, sizeof *context->ops);
+    context->op_entries = wn_pool_allocate(&context->pool, ops, sizeof *context->op_entries);
+    r->entries = wn_pool_allocate(&context->pool, (variants + ops) * (context->team ? 2 : 1), sizeof *r->entries);
+    context->entries.items = r->entries;
+    return context->ops && context->op_entries && r->entries ? WN_OK : wn_out_of_memory(r->error);
+}
+
+/* Names and knobs become the text of choices, so they must not hold that text's punctuation. */
+static bool is_name(const char *name, size_t limit) {
+    return name && name[0] && strlen(name) <= limit && name[strcspn(name, " \t\r\n:,=")] == 0;
+}
+
+static wn_status check_variant(const registry *r, const wn_variant *variant) {
+    if (!variant || variant->size < sizeof *variant)
+        return wn_fail(r->error, WN_ERROR_ARGUMENT, "a variant is NULL, or its size is not sizeof(wn_variant)");
+    if (!is_name(variant->name, WN_MAX_NAME_LENGTH))
+        return wn_fail(r->error, WN_ERROR_ARGUMENT,
+                       "variant \"%s\": a name has 1 to %d bytes, and no space, colon, comma or equals sign",
+                       variant->name ? variant->name : "", WN_MAX_NAME_LENGTH);
+    if (!variant->op || !wn_context_op(r->context, variant->op))
+        return wn_fail(r->error, WN_ERROR_ARGUMENT, "variant %s: no catalog has its op, \"%s\"", variant->name,
+                       variant->op ? variant->op : "");
+    if (!variant->prepare || variant->knob_count > WN_MAX_KNOBS || !wn_family_name(variant->family))
+        return wn_fail(r->error, WN_ERROR_ARGUMENT,
+                       "variant %s needs a prepare function, a family and at most %d knobs", variant->name,
+                       WN_MAX_KNOBS);
+    for (size_t i = 0; i < variant->knob_count; i++) {
+        const wn_knob *knob = &variant->knobs[i];
+        if (!is_name(knob->name, WN_MAX_KNOB_NAME_LENGTH) || strcmp(knob->name, "threads") == 0 || knob->count == 0)
+            return wn_fail(r->error, WN_ERROR_ARGUMENT,
+                           "variant %s: knob %zu needs values, and a plain name other than \"threads\"", variant->name,
+                           i);
+    }
+    return WN_OK;
+}
+
+static wn_status add_entry(const registry *r, const wn_entry *entry) {
+    wn_context *context = r->context;
+    const size_t length = strlen(entry->name);
+    if (wn_map_get(&context->entries_by_name, entry->name, length))
+        return wn_fail(r->error, WN_ERROR_ARGUMENT, "two variants are named %s", entry->name);
+    wn_entry *added = &r->entries[context->entries.count++];
+    *added = *entry;
+    return wn_map_put(&context->entries_by_name, entry->name, length, added) ? WN_OK : wn_out_of_memory(r->error);
+}
+
+static const char *joined(const registry *r, const char *prefix, const char *name, const char *suffix) {
+    const size_t capacity = strlen(prefix) + strlen(name) + strlen(suffix) + 1;
+    wn_text text = wn_text_over(wn_pool_allocate(&r->context->pool, capacity, 1), capacity);
+    wn_print(&text, "%s%s%s", prefix, name, suffix);
+    return text.data;
+}
+
+static wn_entry entry_of(const registry *r, const wn_op *op, const wn_variant *variant, uint64_t fingerprint) {
+    return (wn_entry){
+        .name = variant->name,
+        .op = op,
+        .variant = variant,
+        .family = variant->family == WN_FAMILY_ANY ? WN_FAMILY_PLUGIN : variant->family,
+        .dtypes = variant->dtypes ? variant->dtypes & wn_op_dtypes(op) : wn_op_dtypes(op),
+        .fingerprint = fingerprint,
+        .reference = variant->reference,
+        .available = (variant->needs & ~r->context->device.features) == 0,
+    };
+}
+
+static wn_status add_variant(const registry *r, const wn_op *op, const wn_variant *variant, uint64_t fingerprint) {
+    wn_entry entry = entry_of(r, op, variant, fingerprint);
+    WN_TRY(add_entry(r, &entry));
+    if (!r->context->team)
+        return WN_OK;
+    const char *serial_name = variant->name;
+    wn_scan_literal(&serial_name, "simd.");
+    entry.name = joined(r, "openmp.", serial_name, "");
+    entry.family = entry.family == WN_FAMILY_PLUGIN ? WN_FAMILY_PLUGIN : WN_FAMILY_OPENMP;
+    entry.threaded = true;
+    entry.reference = false;
+    return entry.name ? add_entry(r, &entry) : wn_out_of_memory(r->error);
+}
+
+static wn_status prepare_parts(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    (void)knobs;
+    return problem->op->parts(problem, plan);
+}
+
+/* It has no steps of its own, so it gets no openmp form: its children are threaded by their own choices. */
+static wn_status add_parts(const registry *r, const wn_op *op, uint64_t fingerprint) {
+    wn_variant *variant = wn_pool_allocate(&r->context->pool, 1, sizeof *variant);
+    const char *name = joined(r, "portable.", op->name, "_parts");
+    if (!variant || !name)
+        return wn_out_of_memory(r->error);
+    *variant = (wn_variant){.size = sizeof *variant,
+                            .name = name,
+                            .op = op->name,
+                            .family = WN_FAMILY_PORTABLE,
+                            .takes_strides = true,
+                            .prepare = prepare_parts};
+    const wn_entry entry = entry_of(r, op, variant, fingerprint);
+    return add_entry(r, &entry);
+}
+
+static wn_status add_entries_of(const registry *r, const wn_op *op, uint64_t parts_fingerprint) {
+    for (const wn_catalog *catalog = r->catalogs; catalog < r->catalogs + r->catalog_count; catalog++)
+        for (size_t i = 0; i < catalog->variant_count; i++)
+            if (strcmp(catalog->variants[i]->op, op->name) == 0)
+                WN_TRY(add_variant(r, op, catalog->variants[i], catalog->fingerprints ? catalog->fingerprints[i] : 0));
+    return op->parts ? add_parts(r, op, parts_fingerprint) : WN_OK;
+}
+
+wn_status wn_registry_build(wn_context *context, const wn_context_options *options, wn_error *error) {
+    registry r = {.context = context, .error = error};
+    WN_TRY(read_catalogs(&r, options));
+    const wn_catalog *end = r.catalogs + r.catalog_count;
+    for (const wn_catalog *catalog = r.catalogs; catalog < end; catalog++) {
+        for (size_t i = 0; i < catalog->op_count; i++) {
+            if (wn_context_op(context, catalog->ops[i]->name))
+                return wn_fail(error, WN_ERROR_ARGUMENT, "two ops are named %s", catalog->ops[i]->name);
+            context->ops[context->op_count++] = catalog->ops[i];
+        }
+    }
+    for (const wn_catalog *catalog = r.catalogs; catalog < end; catalog++)
+        for (size_t i = 0; i < catalog->variant_count; i++)
+            WN_TRY(check_variant(&r, catalog->variants[i]));
+
+    wn_entry_range *range = context->op_entries;
+    for (const wn_catalog *catalog = r.catalogs; catalog < end; catalog++) {
+        for (size_t i = 0; i < catalog->op_count; i++) {
+            const size_t first = context->entries.count;
+            WN_TRY(add_entries_of(&r, catalog->ops[i], catalog->parts_fingerprint));
+            *range++ = (wn_entry_range){r.entries + first, context->entries.count - first};
+        }
+    }
+    return WN_OK;
+}

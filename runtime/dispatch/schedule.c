@@ -1,0 +1,112 @@
+#include "dispatch/schedule.h"
+
+static wn_buffer placed(wn_buffer buffer, const wn_placement *placement) {
+    wn_buffer base;
+    switch (buffer.space) {
+    case WN_SPACE_INPUT: base = placement->inputs[buffer.index]; break;
+    case WN_SPACE_OUTPUT: base = placement->outputs[buffer.index]; break;
+    case WN_SPACE_SCRATCH: base = placement->scratch; break;
+    default: return buffer;
+    }
+    base.offset += buffer.offset;
+    return base;
+}
+
+wn_status wn_schedule_append(const wn_allocator *allocator, wn_schedule *whole, const wn_schedule *part,
+                             const wn_placement *placement, size_t owner, wn_error *error) {
+    if (!wn_reserve(allocator, (void *)&whole->items, &whole->capacity, whole->count + part->count,
+                    sizeof *whole->items))
+        return wn_out_of_memory(error);
+    for (size_t i = 0; i < part->count; i++) {
+        wn_task *task = &whole->items[whole->count++];
+        *task = part->items[i];
+        task->owner = owner;
+        for (int b = 0; b < task->buffer_count; b++)
+            task->buffers[b] = placed(task->buffers[b], placement);
+    }
+    if (part->thread_scratch > whole->thread_scratch)
+        whole->thread_scratch = part->thread_scratch;
+    if (part->threads > whole->threads)
+        whole->threads = part->threads;
+    return WN_OK;
+}
+
+void wn_schedule_release(const wn_allocator *allocator, wn_schedule *schedule) {
+    wn_release(allocator, schedule->items);
+    *schedule = (wn_schedule){0};
+}
+
+size_t wn_schedule_thread_bytes(const wn_schedule *schedule) {
+    return wn_align(schedule->thread_scratch) * (size_t)schedule->threads;
+}
+
+static inline void *resolved(const wn_buffer *buffer, const wn_frame *frame) {
+    switch (buffer->space) {
+    case WN_SPACE_ADDRESS: return buffer->address + buffer->offset;
+    case WN_SPACE_INPUT: return (char *)frame->inputs[buffer->index] + buffer->offset;
+    case WN_SPACE_OUTPUT: return (char *)frame->outputs[buffer->index] + buffer->offset;
+    case WN_SPACE_SCRATCH: return (char *)frame->scratch + buffer->offset;
+    default: return NULL;
+    }
+}
+
+wn_status wn_task_run(const wn_task *task, const wn_frame *frame, int thread, size_t thread_scratch, int64_t begin,
+                      int64_t end) {
+    wn_work work = {.params = task->params};
+    if (thread_scratch)
+        work.scratch = (char *)frame->thread_scratch + wn_align(thread_scratch) * (size_t)thread;
+    for (int i = 0; i < task->buffer_count; i++)
+        work.buffers[i] = resolved(&task->buffers[i], frame);
+    return task->run(&work, begin, end);
+}
+
+/* Returns the index of the task that failed, or the count. */
+static size_t run_alone(const wn_schedule *schedule, const wn_frame *frame) {
+    size_t i = 0;
+    while (i < schedule->count &&
+           wn_task_run(&schedule->items[i], frame, 0, schedule->thread_scratch, 0, schedule->items[i].units) == WN_OK)
+        i++;
+    return i;
+}
+
+typedef struct team_run {
+    const wn_team *team;
+    const wn_schedule *schedule;
+    const wn_frame *frame;
+    size_t failed; /* as run_alone returns it; members that fail at once are in the same task */
+} team_run;
+
+/* Each member takes the same share of every task, so the rows that it wrote are mostly the rows that it reads next.
+ * After a failure all still meet at the barriers. */
+static void run_as_member(void *argument, int number, int count) {
+    team_run *run = argument;
+    const wn_schedule *schedule = run->schedule;
+    for (size_t i = 0; i < schedule->count; i++) {
+        const wn_task *task = &schedule->items[i];
+        if (i > 0 && (task->threads > 1 || task[-1].threads > 1))
+            run->team->barrier();
+        const int takers = task->threads < count ? task->threads : count;
+        if (number >= takers || __atomic_load_n(&run->failed, __ATOMIC_RELAXED) < i)
+            continue;
+        if (wn_task_run(task, run->frame, number, schedule->thread_scratch, wn_split(task->units, takers, number),
+                        wn_split(task->units, takers, number + 1)) != WN_OK)
+            __atomic_store_n(&run->failed, i, __ATOMIC_RELAXED);
+    }
+}
+
+wn_status wn_schedule_run(const wn_context *context, const wn_schedule *schedule, const wn_frame *frame, size_t *owner,
+                          wn_error *error) {
+    team_run run = {context->team, schedule, frame, schedule->count};
+    /* Always the budget's size: libgomp ends and creates threads whenever the size of the team changes. */
+    if (schedule->threads > 1)
+        run.team->run(context->setting.threads, run_as_member, &run);
+    else
+        run.failed = run_alone(schedule, frame);
+    if (run.failed == schedule->count)
+        return WN_OK;
+    const wn_task *task = &schedule->items[run.failed];
+    if (owner)
+        *owner = task->owner;
+    return wn_fail(error, WN_ERROR_DATA, "%s: %s", task->op->name,
+                   task->op->bad_data ? task->op->bad_data : "its kernel failed");
+}

@@ -1,0 +1,164 @@
+#include "dispatch/store.h"
+
+#include <string.h>
+
+/* The dense packing */
+
+#define DENSE_UNIT 16384
+
+static size_t dense_bytes(const wn_pack_layout *layout) {
+    return wn_dense_bytes(&layout->source);
+}
+
+static int64_t dense_units(const wn_pack_layout *layout) {
+    return wn_ceil_div(wn_elements(&layout->source), DENSE_UNIT);
+}
+
+static void pack_dense(const wn_pack_layout *layout, const void *source, void *target, int64_t begin, int64_t end) {
+    wn_operand dense = layout->source;
+    wn_make_dense(&dense);
+    wn_copy_elements(&layout->source, source, &dense, target, begin * DENSE_UNIT,
+                     wn_min(end * DENSE_UNIT, wn_elements(&dense)));
+}
+
+const wn_packing wn_packing_dense = {"dense", dense_bytes, dense_units, pack_dense};
+
+/* The store */
+
+wn_store wn_store_over(const wn_allocator *allocator) {
+    return (wn_store){.names.allocator = allocator, .data.allocator = allocator, .packed.allocator = allocator};
+}
+
+void wn_store_release(wn_store *store) {
+    wn_map_release(&store->packed);
+    wn_pool_release(&store->names);
+    wn_pool_release(&store->data);
+}
+
+/* Names packed bytes by all that went into them: the constant, then each packing in turn. */
+static void print_recipe(wn_text *text, const wn_plan_constants *plan, const wn_pack_request *request) {
+    if (request->source.space == WN_SPACE_PACKED)
+        print_recipe(text, plan, &plan->requests[request->source.index]);
+    else
+        wn_print(text, "%llx", (unsigned long long)plan->constants[request->source.index].id);
+    wn_print(text, "+%lld %s(", (long long)request->source.offset, request->packing->name);
+    wn_print_ints(text, WN_LIST(request->layout.params));
+    wn_print(text, ")");
+    wn_print_operand(text, &request->layout.source);
+}
+
+static bool is_aligned(const void *data, wn_dtype dtype) {
+    return (uintptr_t)data % wn_dtype_size(dtype) == 0;
+}
+
+/* Data that a packing reads, and the memory to free afterwards if it had to be made. */
+typedef struct source {
+    const char *data;
+    void *temporary;
+} source;
+
+static wn_status open_constant(const wn_store *store, const wn_plan_constants *plan, int input, bool any_alignment,
+                               source *opened, wn_error *error) {
+    const wn_constant *constant = &plan->constants[input];
+    const wn_operand *operand = &plan->problem->inputs[input];
+    opened->data = constant->data;
+    if (constant->data && (any_alignment || is_aligned(constant->data, operand->dtype)))
+        return WN_OK;
+    const wn_span span = wn_span_of(operand);
+    const int64_t size = (int64_t)wn_dtype_size(operand->dtype);
+    const size_t bytes = (size_t)((span.high - span.low) * size);
+    if (!constant->data && !constant->fill && bytes > 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "the constant input %s has no data",
+                       plan->problem->op->inputs[input].name);
+    opened->temporary = wn_allocate(store->data.allocator, bytes);
+    if (!opened->temporary)
+        return wn_out_of_memory(error);
+    opened->data = (char *)opened->temporary - span.low * size;
+    if (!constant->data)
+        return bytes ? constant->fill(constant->user, opened->temporary, error) : WN_OK;
+    memcpy(opened->temporary, (const char *)constant->data + span.low * size, bytes);
+    return WN_OK;
+}
+
+/* What a request is made from is computed for the occasion, and not kept. */
+static wn_status pack_into(const wn_store *store, const wn_plan_constants *plan, const wn_pack_request *request,
+                           void *target, wn_error *error) {
+    source from = {0};
+    wn_status status;
+    const bool chained = request->source.space == WN_SPACE_PACKED;
+    if (chained) {
+        const wn_pack_request *earlier = &plan->requests[request->source.index];
+        from.data = from.temporary = wn_allocate(store->data.allocator, earlier->packing->bytes(&earlier->layout));
+        status = from.temporary ? pack_into(store, plan, earlier, from.temporary, error) : wn_out_of_memory(error);
+    } else {
+        status = open_constant(store, plan, request->source.index, request->packing == &wn_packing_dense, &from, error);
+    }
+    if (status == WN_OK)
+        request->packing->pack(&request->layout, from.data + request->source.offset, target, 0,
+                               request->packing->units(&request->layout));
+    wn_release(store->data.allocator, from.temporary);
+    const wn_constant *constant = chained ? NULL : &plan->constants[request->source.index];
+    if (constant && constant->packed)
+        constant->packed(constant->user);
+    return status;
+}
+
+static wn_status find_or_pack(wn_store *store, const wn_plan_constants *plan, const wn_pack_request *request,
+                              wn_region *region, wn_error *error) {
+    char recipe[WN_PROBLEM_TEXT_SIZE];
+    wn_text text = wn_text_over(recipe, sizeof recipe);
+    print_recipe(&text, plan, request);
+    if (text.length >= sizeof recipe)
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, "a constant goes through too many packings");
+    *region = (wn_region){wn_map_get(&store->packed, recipe, text.length), request->packing->bytes(&request->layout)};
+    if (region->data)
+        return WN_OK;
+
+    const char *name = wn_pool_copy(&store->names, recipe, text.length);
+    void *data = name ? wn_pool_allocate_aligned(&store->data, region->bytes) : NULL;
+    if (!data)
+        return wn_out_of_memory(error);
+    WN_TRY(pack_into(store, plan, request, data, error));
+    if (!wn_map_put(&store->packed, name, text.length, data))
+        return wn_out_of_memory(error);
+    region->data = data;
+    store->bytes += region->bytes;
+    store->pack_count++;
+    return WN_OK;
+}
+
+/* Finds the memory behind a constant input that a step reads as it is. *origin is where its element 0 lies in that. */
+static bool use_in_place(const wn_plan_constants *plan, int input, wn_region *region, wn_pack_request *copy,
+                         ptrdiff_t *origin) {
+    const wn_constant *constant = &plan->constants[input];
+    const wn_operand *operand = &plan->problem->inputs[input];
+    const wn_span span = wn_span_of(operand);
+    const int64_t length = span.high - span.low, size = (int64_t)wn_dtype_size(operand->dtype);
+    *origin = (ptrdiff_t)(-span.low * size);
+    if (constant->data && constant->lasting &&
+        (plan->problem->op->inputs[input].any_alignment || is_aligned(constant->data, operand->dtype))) {
+        *region = (wn_region){(const char *)constant->data - *origin, (size_t)(length * size)};
+        return true;
+    }
+    *copy = (wn_pack_request){.source = {.space = WN_SPACE_INPUT, .index = input, .offset = -*origin},
+                              .packing = &wn_packing_dense,
+                              .layout.source = wn_dense(operand->dtype, 1, &length)};
+    return false;
+}
+
+wn_status wn_store_resolve(wn_store *store, const wn_plan_constants *plan, wn_buffer *buffer, wn_region *region,
+                           wn_error *error) {
+    wn_pack_request copy;
+    ptrdiff_t origin = 0;
+    const bool packed = buffer->space == WN_SPACE_PACKED;
+    if (packed || !use_in_place(plan, buffer->index, region, &copy, &origin)) {
+        wn_lock_acquire(&store->lock);
+        const wn_status status =
+            find_or_pack(store, plan, packed ? &plan->requests[buffer->index] : &copy, region, error);
+        wn_lock_release(&store->lock);
+        WN_TRY(status);
+    }
+    *buffer =
+        (wn_buffer){.space = WN_SPACE_ADDRESS, .address = (char *)region->data, .offset = origin + buffer->offset};
+    return WN_OK;
+}

@@ -1,0 +1,132 @@
+/* Ops that normalise each line of a tensor along one axis. */
+#include <float.h>
+#include <math.h>
+
+#include "ops/axes.h"
+#include "ops/testing.h"
+
+static void same_as_input(wn_problem *problem) {
+    problem->outputs[0] = problem->inputs[0];
+    wn_make_dense(&problem->outputs[0]);
+}
+
+/* softmax. The last axis is always written -1. */
+
+static void set_axis(wn_problem *problem, int64_t axis) {
+    problem->attributes[0].ints[0] = axis == problem->inputs[0].shape.rank - 1 ? -1 : axis;
+}
+
+static wn_status infer_softmax(wn_problem *problem, wn_error *error) {
+    int64_t axis = problem->attributes[0].ints[0];
+    WN_TRY(wn_resolve_axis(&problem->inputs[0], &axis, error));
+    set_axis(problem, axis);
+    same_as_input(problem);
+    return WN_OK;
+}
+
+static void simplify_softmax(wn_problem *problem) {
+    set_axis(problem,
+             __builtin_ctz(wn_merge_dims((wn_operand *[]){problem->inputs, problem->outputs}, 2, wn_axes_of(problem))));
+}
+
+/* The extreme round overflows a kernel that does not subtract the maximum, and has masked elements. */
+static void softmax_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
+    const wn_operand *x = &problem->inputs[input];
+    for (int64_t i = wn_elements(x); i-- > 0;) {
+        const double value = wn_random_float(random, -3, 3);
+        const double masked = i % 2 ? -INFINITY : -FLT_MAX;
+        wn_store_float(x->dtype, data, i,
+                       round == WN_ROUND_ORDINARY ? value
+                       : round == WN_ROUND_TURNED ? -200 - value
+                       : wn_one_in(random, 8)     ? masked
+                                                  : 40 * value);
+    }
+    if (round == WN_ROUND_EXTREME)
+        wn_plant_nan(x, random, data);
+}
+
+static void softmax_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
+    problem->inputs[0] = wn_random_operand(random, dtype, 1, 3, 200);
+    if (wn_one_in(random, 2))
+        problem->attributes[0].ints[0] = wn_random_int(random, 0, problem->inputs[0].shape.rank - 1);
+}
+
+/* exp's bound and the rounding of its argument, which is at most the result's logarithm; then the sum's. */
+static double softmax_tolerance(const wn_problem *problem, wn_expectation expected) {
+    const double size = fmax(expected.value, WN_F32_TINY);
+    const double terms = (double)wn_dim(&problem->inputs[0], (int)problem->attributes[0].ints[0]);
+    return (8 + 3 * fabs(log(size))) * WN_F32_EPSILON * size + wn_sum_tolerance(terms, size) + WN_F32_TINY;
+}
+
+WN_OP(softmax, .inputs = {{"x", WN_DTYPES_FLOAT, .in_place = true}}, .attributes = {WN_INT_ATTRIBUTE("axis", -1)},
+      .infer = infer_softmax, .simplify = simplify_softmax, .make_input = softmax_input,
+      .make_problem = softmax_problem, .tolerance = softmax_tolerance);
+
+/* layer_norm: (x - mean) / sqrt(variance + epsilon) * scale + bias, over the last dimension. */
+
+static wn_status infer_layer_norm(wn_problem *problem, wn_error *error) {
+    const wn_operand *x = &problem->inputs[0];
+    if (x->shape.rank == 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "x needs a rank of at least 1");
+    for (int i = 1; i < problem->input_count; i++) {
+        const wn_operand *input = &problem->inputs[i];
+        if (wn_is_present(input) && (input->shape.rank != 1 || wn_dim(input, 0) != wn_dim(x, -1)))
+            return wn_fail(error, WN_ERROR_ARGUMENT, "the %s must have the shape [%lld]", problem->op->inputs[i].name,
+                           (long long)wn_dim(x, -1));
+    }
+    same_as_input(problem);
+    return WN_OK;
+}
+
+/* To [rows,columns]. */
+static void simplify_layer_norm(wn_problem *problem) {
+    wn_operand *operands[] = {problem->inputs, problem->outputs};
+    int64_t strides[2];
+    for (int i = 0; i < 2; i++)
+        if (!wn_merged_stride(operands[i], 0, operands[i]->shape.rank - 1, &strides[i]))
+            return;
+    for (int i = 0; i < 2; i++) {
+        const int64_t columns = wn_dim(operands[i], -1), step = wn_stride(operands[i], -1);
+        operands[i]->shape = (wn_shape){2, {wn_elements(operands[i]) / columns, columns}};
+        operands[i]->strides[0] = strides[i];
+        operands[i]->strides[1] = step;
+    }
+}
+
+/* Each row has both signs around its centre, so its deviation is near 1. Far from 0, as in the extreme round, a
+ * variance taken as a difference of squares cancels. */
+static void layer_norm_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
+    const wn_operand *operand = &problem->inputs[input];
+    wn_fill_terms(operand, round == WN_ROUND_TURNED ? -1 : 1, random, data);
+    if (input > 0)
+        return;
+    const int64_t columns = wn_dim(operand, -1), count = wn_elements(operand);
+    for (int64_t i = 0; i < count; i++) {
+        const double term = wn_load_float(operand->dtype, data, i);
+        const double centre = (round == WN_ROUND_EXTREME ? 300 : 0) + (double)(i / columns % 5 - 2);
+        wn_store_float(operand->dtype, data, i,
+                       centre + (i % columns < 2 ? copysign(term, i % columns ? 1 : -1) : term));
+    }
+    if (round == WN_ROUND_EXTREME && count > columns)
+        wn_plant_nan(operand, random, data);
+}
+
+static void layer_norm_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
+    const wn_operand *x = &problem->inputs[0];
+    problem->inputs[0] = wn_random_operand(random, dtype, 1, 3, 200);
+    for (int i = 1; i < problem->input_count; i++)
+        if (!wn_one_in(random, 4))
+            problem->inputs[i] = wn_dense(dtype, 1, &x->shape.dims[x->shape.rank - 1]);
+    problem->attributes[0].floats[0] = wn_one_in(random, 2) ? 1e-12F : 0.25F;
+}
+
+/* The mean is off by a few roundings of x, and the deviation that this is divided by is near 1. */
+static double layer_norm_tolerance(const wn_problem *problem, wn_expectation expected) {
+    (void)problem;
+    return WN_F32_EPSILON * (16 + 8 * fabs(expected.value) + 8 * fabs(expected.input));
+}
+
+WN_OP(layer_norm,
+      .inputs = {{"x", WN_DTYPES_FLOAT, .in_place = true}, {"scale", .optional = true}, {"bias", .optional = true}},
+      .attributes = {WN_FLOAT_ATTRIBUTE("epsilon", 1e-5F)}, .infer = infer_layer_norm, .simplify = simplify_layer_norm,
+      .make_input = layer_norm_input, .make_problem = layer_norm_problem, .tolerance = layer_norm_tolerance);

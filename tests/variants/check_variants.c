@@ -1,0 +1,183 @@
+/* Checks every registered variant against the reference on seeded random problems, so a new variant needs no new test.
+ * A plain executable, because Criterion does not run under emulators.
+ *
+ *   check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME] */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tuner/check/check.h"
+
+#ifdef WN_TEST_WIDE_ISA
+/* The SIMD sources with AVX-512's lane and register counts, over plain vectors: see wide_isa.h. */
+const wn_catalog *wn_wide_catalog(void);
+#endif
+
+/* Three threads share work unevenly, and give the knob two values. */
+#define THREADS 3
+
+/* A variant with many knobs gets this many random choices per problem. */
+#define CHOICES_PER_PROBLEM 4
+
+/* A variant that accepts few problems is given more, until it has been checked this often. */
+#define LEAST_CHECKS 3
+#define MOST_EXTRA_PROBLEMS 3000
+
+typedef struct harness {
+    wn_context *context;
+    long problems;
+    long seed;
+    const char *op;
+    const char *expected_isa;
+    long *checks; /* per entry */
+    long checked, failed;
+} harness;
+
+static long *checks_of(const harness *h, const wn_entry *entry) {
+    return &h->checks[entry - h->context->entries.items];
+}
+
+static void fail(harness *h, const wn_problem *problem, const char *who, const char *why) {
+    char text[WN_PROBLEM_TEXT_SIZE];
+    wn_problem_text(problem, text, sizeof text);
+    printf("FAILED %s: %s\n  on %s\n", who, why, text);
+    h->failed++;
+}
+
+/* The case is made only once some choice accepts the problem, because that runs the reference. */
+static void check_choice(harness *h, const wn_problem *problem, const wn_choice *choice, wn_random *random,
+                         wn_case **subject) {
+    const bool streamed = wn_random_int(random, 0, 1);
+    if (wn_plan_probe(h->context, problem, choice, streamed).declined)
+        return;
+    char name[WN_CHOICE_TEXT_SIZE];
+    wn_choice_text(choice, name);
+    wn_error error;
+    wn_verdict verdict;
+    if ((!*subject && wn_case_create(h->context, problem, wn_random_bits(random), subject, &error) != WN_OK) ||
+        wn_case_check(*subject, choice, streamed, &verdict, &error) != WN_OK)
+        fail(h, problem, name, error.message);
+    else if (verdict.outcome != WN_OUTCOME_PASSED)
+        fail(h, problem, name, verdict.detail);
+    ++*checks_of(h, choice->entry);
+    h->checked++;
+}
+
+static bool lacks_checks(const harness *h, const wn_entry *entry) {
+    return entry->available && *checks_of(h, entry) < LEAST_CHECKS;
+}
+
+static void check_problem(harness *h, const wn_op *op, wn_dtype dtype, wn_random *random, bool only_lacking) {
+    wn_problem problem;
+    wn_error error;
+    if (wn_random_problem(op, dtype, random, &problem, &error) != WN_OK) {
+        fail(h, &problem, op->name, error.message);
+        return;
+    }
+    wn_case *subject = NULL;
+    const wn_entry_range entries = wn_context_entries(h->context, op);
+    for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
+        const size_t count = only_lacking && !lacks_checks(h, entry) ? 0 : wn_choice_count(h->context, entry);
+        const size_t tries = entry->threaded ? 1 : CHOICES_PER_PROBLEM;
+        for (size_t i = 0; i < count && i < tries; i++) {
+            const wn_choice choice =
+                wn_choice_at(h->context, entry, count > tries ? wn_random_bits(random) % count : i);
+            check_choice(h, &problem, &choice, random, &subject);
+        }
+    }
+    wn_case_destroy(subject);
+}
+
+static void check_op(harness *h, const wn_op *op) {
+    wn_random random = {wn_hash((uint64_t)h->seed, op->name, strlen(op->name))};
+    /* Ops with many choices have many paths, and get more problems in f32. */
+    const wn_entry_range entries = wn_context_entries(h->context, op);
+    const long f32_problems = h->problems * (op->parts ? 8 : 2);
+    for (wn_dtype dtype = 0; dtype < WN_DTYPE_COUNT; dtype++)
+        for (long i = 0; wn_dtype_in(dtype, wn_op_dtypes(op)) && i < (dtype == WN_F32 ? f32_problems : h->problems);
+             i++)
+            check_problem(h, op, dtype, &random, false);
+
+    for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
+        for (long i = 0; i < MOST_EXTRA_PROBLEMS && lacks_checks(h, entry); i++)
+            if (wn_dtype_in((wn_dtype)(i % WN_DTYPE_COUNT), entry->dtypes))
+                check_problem(h, op, (wn_dtype)(i % WN_DTYPE_COUNT), &random, true);
+        if (lacks_checks(h, entry)) {
+            printf("FAILED %s: it accepts too few of its op's random problems to be checked\n", entry->name);
+            h->failed++;
+        }
+    }
+}
+
+/* Prints the ISAs whose variants ran, and returns the widest. */
+static const char *report_isas(const harness *h) {
+    static const char *const isas[] = {"wide", "v128", "neon", "avx2", "avx512"};
+    const char *widest = "none";
+    printf("ISAs checked:");
+    for (size_t i = 0; i < WN_COUNT(isas); i++) {
+        long checks = 0;
+        for (size_t e = 0; e < h->context->entries.count; e++) {
+            const char *name = h->context->entries.items[e].name;
+            if (wn_scan_literal(&name, "simd.") && wn_scan_literal(&name, isas[i]) && *name == '.')
+                checks += h->checks[e];
+        }
+        if (checks) {
+            widest = isas[i];
+            printf(" %s", widest);
+        }
+    }
+    printf("\n");
+    return widest;
+}
+
+static bool read_options(harness *h, int argc, char **argv) {
+    for (int i = 1; i + 1 < argc; i += 2) {
+        if (strcmp(argv[i], "--problems") == 0)
+            h->problems = strtol(argv[i + 1], NULL, 10);
+        else if (strcmp(argv[i], "--seed") == 0)
+            h->seed = strtol(argv[i + 1], NULL, 10);
+        else if (strcmp(argv[i], "--op") == 0)
+            h->op = argv[i + 1];
+        else if (strcmp(argv[i], "--expect-isa") == 0)
+            h->expected_isa = argv[i + 1];
+        else
+            return false;
+    }
+    return argc % 2 == 1;
+}
+
+int main(int argc, char **argv) {
+    harness h = {.problems = 12, .seed = 1};
+    if (!read_options(&h, argc, argv)) {
+        fprintf(stderr, "usage: check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME]\n");
+        return 2;
+    }
+    wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
+    options.threads = THREADS;
+#ifdef WN_TEST_WIDE_ISA
+    const wn_catalog *wide = wn_wide_catalog();
+    options.plugins = &wide;
+    options.plugin_count = 1;
+#endif
+    wn_error error;
+    if (wn_context_create(&options, &h.context, &error) != WN_OK) {
+        fprintf(stderr, "%s\n", error.message);
+        return 1;
+    }
+    h.checks = calloc(h.context->entries.count, sizeof *h.checks);
+    if (!h.checks)
+        return 1;
+    for (size_t i = 0; i < h.context->op_count; i++)
+        if (!h.op || strcmp(h.op, h.context->ops[i]->name) == 0)
+            check_op(&h, h.context->ops[i]);
+
+    const char *widest = report_isas(&h);
+    if (h.expected_isa && strcmp(widest, h.expected_isa) != 0) {
+        printf("FAILED: the widest ISA is %s, not %s\n", widest, h.expected_isa);
+        h.failed++;
+    }
+    printf("%ld checks, %ld failed\n", h.checked, h.failed);
+    free(h.checks);
+    wn_context_destroy(h.context);
+    return h.failed || !h.checked;
+}

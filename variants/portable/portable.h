@@ -1,0 +1,25 @@
+/* The portable family: plain C11. References compute in f64 or i64 whatever the dtype, and round once. */
+#ifndef WN_VARIANTS_PORTABLE_H
+#define WN_VARIANTS_PORTABLE_H
+
+#include "ops/variant.h"
+
+/* Defines "portable.ID". The build finds these lines, and lists them in the built-in catalog. */
+#define PORTABLE_VARIANT(id, op_name, ...)                                                                             \
+    const wn_variant wn_variant_portable_##id = {                                                                      \
+        .size = sizeof(wn_variant), .name = "portable." #id, .op = op_name, .family = WN_FAMILY_PORTABLE, __VA_ARGS__}
+
+#define REFERENCE_VARIANT(id, function)                                                                                \
+    PORTABLE_VARIANT(id, #id, .reference = true, .takes_strides = true, .prepare = function)
+
+/* What a reference's step is given. The buffers are the inputs in order, and then the output. */
+typedef struct wn_reference {
+    wn_problem problem;
+    const void *formula; /* the variant's own constant data */
+} wn_reference;
+
+/* Adds a reference's one step. `cycles` is per operation of the op's cost. */
+wn_status wn_add_reference(const wn_problem *problem, wn_plan_builder *plan, wn_step_function *run, int64_t units,
+                           double cycles, const void *formula);
+
+#endif
