@@ -1,0 +1,194 @@
+/* Walks an ONNX model's nodes with concrete shapes, and has each row add its part of the graph. */
+#include "formats/onnx/import.h"
+
+#include <string.h>
+
+const wn_onnx_row *wn_onnx_find_row(wn_bytes op) {
+    static const wn_onnx_row *const lists[] = {wn_onnx_shapes,   wn_onnx_elementwise, wn_onnx_layers,
+                                               wn_onnx_indexing, wn_onnx_reductions,  wn_onnx_resizing};
+    for (size_t i = 0; i < WN_COUNT(lists) && op.size > 0; i++)
+        for (const wn_onnx_row *row = lists[i]; row->name; row++)
+            if (row->name[0] == op.data[0] && wn_is_word(op.data, op.size, row->name))
+                return row;
+    return NULL;
+}
+
+wn_view wn_onnx_input(const wn_importer *n, size_t index) {
+    return index < n->node->input_count ? n->inputs[index] : WN_NO_VIEW;
+}
+
+static const wn_onnx_attribute *ask(wn_importer *n, const char *name) {
+    for (size_t i = 0; i < n->node->attribute_count; i++) {
+        if (strcmp(n->node->attributes[i].name, name) == 0) {
+            n->asked |= UINT32_C(1) << i;
+            return &n->node->attributes[i];
+        }
+    }
+    return NULL;
+}
+
+void wn_onnx_ignore(wn_importer *n, const char *name) {
+    ask(n, name);
+}
+
+const wn_onnx_attribute *wn_onnx_attribute_of(wn_importer *n, const char *name, wn_onnx_kind kind) {
+    const wn_onnx_attribute *attribute = ask(n, name);
+    if (!attribute || attribute->kind == kind)
+        return attribute;
+    wn_graph_fail(n->graph, WN_ERROR_FORMAT, "the attribute %s has the wrong type", name);
+    return NULL;
+}
+
+int64_t wn_onnx_int(wn_importer *n, const char *name, int64_t missing) {
+    const wn_onnx_attribute *attribute = wn_onnx_attribute_of(n, name, WN_ONNX_INT);
+    return attribute ? attribute->ints[0] : missing;
+}
+
+float wn_onnx_float(wn_importer *n, const char *name, float missing) {
+    const wn_onnx_attribute *attribute = wn_onnx_attribute_of(n, name, WN_ONNX_FLOAT);
+    return attribute ? attribute->floats[0] : missing;
+}
+
+int wn_onnx_word(wn_importer *n, const char *name, const char *const *words) {
+    const wn_onnx_attribute *attribute = wn_onnx_attribute_of(n, name, WN_ONNX_STRING);
+    if (!attribute || !attribute->text[0])
+        return 0;
+    for (int i = 0; words[i]; i++)
+        if (strcmp(words[i], attribute->text) == 0)
+            return i;
+    wn_onnx_unsupported(n, "%s=%s is not supported", name, attribute->text);
+    return 0;
+}
+
+const void *wn_onnx_read(wn_importer *n, const char *name, wn_view input, wn_dtype dtype) {
+    if (wn_is_constant(input))
+        return wn_graph_read(n->graph, wn_graph_cast(n->graph, input, dtype));
+    wn_onnx_unsupported(n, "its input %s depends on the data of a run, which is not supported; make it a constant",
+                        name);
+    return NULL;
+}
+
+wn_onnx_ints wn_onnx_list(wn_importer *n, const char *name, size_t input) {
+    const wn_view view = wn_onnx_input(n, input);
+    if (view.storage) {
+        const int64_t *values = wn_onnx_read(n, name, view, WN_I64);
+        return (wn_onnx_ints){true, values ? wn_view_elements(view) : 0, values};
+    }
+    const wn_onnx_attribute *attribute = wn_onnx_attribute_of(n, name, WN_ONNX_INTS);
+    return attribute ? (wn_onnx_ints){true, (int64_t)attribute->count, attribute->ints} : (wn_onnx_ints){0};
+}
+
+int wn_onnx_axis(wn_importer *n, int64_t axis, int rank) {
+    if (axis >= -rank && axis < rank)
+        return (int)(axis < 0 ? axis + rank : axis);
+    wn_onnx_invalid(n, "axis %lld is out of range for %d dimensions", (long long)axis, rank);
+    return 0;
+}
+
+int wn_onnx_axes(wn_importer *n, wn_onnx_ints list, int rank, int *axes) {
+    unsigned seen = 0;
+    int count = 0;
+    for (; count < (list.given ? list.count : rank); count++) {
+        const int axis = wn_onnx_axis(n, list.given ? list.values[count] : count, rank);
+        if (seen >> axis & 1)
+            wn_onnx_invalid(n, "axis %d is named twice", axis);
+        if (wn_onnx_failed(n))
+            return 0;
+        seen |= 1U << axis;
+        axes[count] = axis;
+    }
+    return count;
+}
+
+unsigned wn_onnx_axis_set(wn_importer *n, wn_onnx_ints list, int rank) {
+    int axes[WN_MAX_RANK];
+    unsigned set = 0;
+    for (int i = wn_onnx_axes(n, list, rank, axes) - 1; i >= 0; i--)
+        set |= 1U << axes[i];
+    return set;
+}
+
+wn_shape wn_onnx_shape(wn_importer *n, wn_onnx_ints dims) {
+    wn_shape shape = {0};
+    if (dims.count > WN_MAX_RANK)
+        wn_onnx_unsupported(n, "its result has more than %d dimensions", WN_MAX_RANK);
+    for (; shape.rank < dims.count && !wn_onnx_failed(n); shape.rank++)
+        shape.dims[shape.rank] = dims.values[shape.rank];
+    return shape;
+}
+
+wn_view wn_onnx_drop_axes(wn_importer *n, wn_view x, unsigned axes) {
+    wn_shape shape = {0};
+    for (int i = 0; i < wn_view_rank(x); i++)
+        if (!(axes >> i & 1))
+            shape.dims[shape.rank++] = wn_view_dim(x, i);
+    return wn_graph_reshape(n->graph, x, &shape);
+}
+
+wn_view wn_onnx_weight(wn_graph *graph, const wn_onnx_tensor *tensor) {
+    return wn_graph_weight(graph, tensor->dtype, &tensor->shape, tensor->data, tensor->home, tensor->number);
+}
+
+static wn_view view_of(wn_graph *graph, wn_view *views, const wn_onnx_value *value) {
+    if (value && value->tensor && !views[value->index].storage)
+        views[value->index] = wn_onnx_weight(graph, value->tensor);
+    return value ? views[value->index] : WN_NO_VIEW;
+}
+
+static void check_inputs(wn_importer *n) {
+    const wn_onnx_node *node = n->node;
+    const bool variadic = node->row->most_inputs == WN_ONNX_VARIADIC;
+    if (!variadic && node->input_count > (size_t)node->row->most_inputs)
+        wn_onnx_unsupported(n, "it has %zu inputs, but at most %d are supported", node->input_count,
+                            node->row->most_inputs);
+    for (size_t i = 0; i < (size_t)node->row->required_inputs || (variadic && i < node->input_count); i++)
+        if (!wn_onnx_input(n, i).storage)
+            wn_graph_fail(n->graph, WN_ERROR_FORMAT, "input %zu is missing", i);
+}
+
+static void import_node(wn_graph *graph, int opset, const wn_onnx_node *node, wn_view *views, wn_view *operands) {
+    wn_importer n = {graph, node, opset, node->row->op, operands, operands + node->input_count};
+    graph->node_name = node->name;
+    for (size_t i = 0; i < node->input_count; i++)
+        operands[i] = view_of(graph, views, node->inputs[i]);
+    memset(n.outputs, 0, node->output_count * sizeof *n.outputs);
+    check_inputs(&n);
+    if (wn_onnx_failed(&n) || node->output_count == 0)
+        return;
+    n.outputs[0] = node->row->import(&n);
+    for (size_t i = 0; i < node->attribute_count; i++)
+        if (!(n.asked >> i & 1))
+            wn_onnx_unsupported(&n, "the attribute %s is not supported", node->attributes[i].name);
+    for (size_t i = 0; i < node->output_count; i++) {
+        const wn_onnx_value *output = node->outputs[i];
+        if (!output || !output->used)
+            continue;
+        views[output->index] = n.outputs[i];
+        if (!n.outputs[i].storage)
+            wn_onnx_unsupported(&n, "its output %zu (\"%s\") is not supported", i, output->name);
+    }
+}
+
+void wn_onnx_import(const wn_model *model, wn_graph *graph, const wn_view *inputs, wn_view *outputs) {
+    const wn_onnx *onnx = model->parsed;
+    size_t most_operands = 0;
+    for (size_t i = 0; i < onnx->node_count; i++)
+        if (onnx->nodes[i]->input_count + onnx->nodes[i]->output_count > most_operands)
+            most_operands = onnx->nodes[i]->input_count + onnx->nodes[i]->output_count;
+    wn_view *views = wn_graph_allocate(graph, onnx->value_count, sizeof *views);
+    wn_view *operands = wn_graph_allocate(graph, most_operands, sizeof *operands);
+    if (!views || !operands)
+        return;
+    for (size_t i = 0; i < model->input_count; i++)
+        views[onnx->inputs[i]->index] = inputs[i];
+    for (size_t i = 0; i < onnx->node_count; i++) {
+        const wn_onnx_node *node = onnx->nodes[i];
+        import_node(graph, onnx->opset, node, views, operands);
+        if (graph->status != WN_OK) {
+            wn_error_prefix(graph->error, "node \"%s\" (%s)", node->name, node->row->name);
+            return;
+        }
+    }
+    for (size_t i = 0; i < model->output_count; i++)
+        outputs[i] = view_of(graph, views, onnx->outputs[i]);
+}

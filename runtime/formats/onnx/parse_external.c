@@ -1,0 +1,95 @@
+/* Tensors whose data lies in a file beside the model. */
+#include <string.h>
+
+#include "formats/onnx/parser.h"
+
+enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
+
+typedef struct place {
+    wn_bytes location;
+    int64_t offset, length;
+} place;
+
+static bool read_count(wn_bytes digits, int64_t *count) {
+    *count = 0;
+    for (size_t i = 0; i < digits.size; i++) {
+        if (digits.data[i] < '0' || digits.data[i] > '9' || *count >= INT64_MAX / 10)
+            return false;
+        *count = *count * 10 + (digits.data[i] - '0');
+    }
+    return digits.size > 0;
+}
+
+static bool read_place(wn_wire message, place *where) {
+    for (wn_field field; wn_wire_next(&message, &field);) {
+        if (field.number != WN_ONNX_TENSOR_EXTERNAL)
+            continue;
+        const wn_bytes key = wn_wire_find(field.body, ENTRY_KEY).body.rest;
+        const wn_bytes value = wn_wire_find(field.body, ENTRY_VALUE).body.rest;
+        if (wn_is_word(key.data, key.size, "location"))
+            where->location = value;
+        if ((wn_is_word(key.data, key.size, "offset") && !read_count(value, &where->offset)) ||
+            (wn_is_word(key.data, key.size, "length") && !read_count(value, &where->length)))
+            return false;
+    }
+    return where->location.size > 0 && !memchr(where->location.data, 0, where->location.size);
+}
+
+/* Links are followed, because model caches are made of them, and a model file cannot plant one. */
+static bool stays_inside(wn_bytes location) {
+    for (size_t start = 0, end = 0; end <= location.size; end++) {
+        if (end < location.size && location.data[end] != '/' && location.data[end] != '\\')
+            continue;
+        if (end == 0 || wn_is_word(location.data + start, end - start, ".."))
+            return false;
+        start = end + 1;
+    }
+    return true;
+}
+
+static wn_status map_file(wn_onnx_parser *parser, wn_bytes location, const wn_mapping **found) {
+    if ((*found = wn_map_get(&parser->files, location.data, location.size)))
+        return WN_OK;
+    const char *slash = strrchr(parser->path, '/');
+    const size_t folder = slash ? (size_t)(slash - parser->path) + 1 : 0;
+    char *path = wn_pool_allocate(&parser->model->pool, folder + location.size + 1, 1);
+    wn_mapping *mapping = wn_pool_allocate(&parser->model->pool, 1, sizeof *mapping);
+    if (!path || !mapping || !wn_map_put(&parser->files, location.data, location.size, mapping))
+        return wn_out_of_memory(parser->error);
+    memcpy(path, parser->path, folder);
+    memcpy(path + folder, location.data, location.size);
+    *found = mapping;
+    return wn_model_map(parser->model, path, mapping, parser->error);
+}
+
+static wn_status find_data(wn_onnx_parser *parser, wn_wire message, wn_onnx_tensor *tensor) {
+    wn_error *error = parser->error;
+    place where = {.length = (int64_t)tensor->bytes};
+    if (!read_place(message, &where) || where.length != (int64_t)tensor->bytes)
+        return wn_fail(error, WN_ERROR_FORMAT, "its external data has a bad location, offset or length");
+    if (!parser->path)
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, "its data lies in the file \"%.*s\"; open the model by its path",
+                       WN_ONNX_NAME(where.location));
+    if (!stays_inside(where.location))
+        return wn_fail(error, WN_ERROR_FORMAT, "its external data \"%.*s\" lies outside the model's folder",
+                       WN_ONNX_NAME(where.location));
+    const wn_mapping *mapping = NULL;
+    WN_TRY(map_file(parser, where.location, &mapping));
+    if ((uint64_t)where.offset + tensor->bytes > mapping->size)
+        return wn_fail(error, WN_ERROR_FORMAT, "its external data \"%.*s\" is truncated at %zu bytes; fetch it again",
+                       WN_ONNX_NAME(where.location), mapping->size);
+    tensor->data = (const char *)mapping->data + where.offset;
+    tensor->home = WN_HOME_FILE;
+    return wn_onnx_settle_bools(tensor, &parser->model->pool, error);
+}
+
+wn_status wn_onnx_parse_tensor(wn_onnx_parser *parser, wn_wire message, const wn_onnx_tensor **tensor) {
+    wn_onnx_tensor *read = wn_pool_allocate(&parser->model->pool, 1, sizeof *read);
+    if (!read)
+        return wn_out_of_memory(parser->error);
+    const wn_home home = parser->path ? WN_HOME_FILE : WN_HOME_MODEL;
+    WN_TRY(wn_onnx_read_tensor(message, home, &parser->model->pool, read, parser->error));
+    read->number = ++parser->tensor_count;
+    *tensor = read;
+    return read->data ? WN_OK : find_data(parser, message, read);
+}

@@ -1,0 +1,60 @@
+/* Opens a model with the reader that its content calls for. */
+#include <string.h>
+
+#include "formats/onnx/onnx.h"
+#include "graph/program.h"
+
+static bool is_lfs_pointer(const void *bytes, size_t size) {
+    static const char start[] = "version https://git-lfs";
+    return size >= sizeof start - 1 && memcmp(bytes, start, sizeof start - 1) == 0;
+}
+
+/* Every binary format has control characters near its start. A Git LFS pointer stands for a model, and says so when it
+ * is opened as one. */
+bool wn_is_model(const void *bytes, size_t size) {
+    const unsigned char *start = bytes;
+    for (size_t i = 0; i < size && i < 256; i++)
+        if (start[i] < ' ' && (start[i] < '\t' || start[i] > '\r'))
+            return true;
+    return is_lfs_pointer(bytes, size);
+}
+
+static wn_status read_model(wn_model *model, wn_bytes bytes, const char *path, wn_error *error) {
+    if (bytes.size == 0)
+        return wn_fail(error, WN_ERROR_FORMAT, "the model is empty; fetch or export it again");
+    if (is_lfs_pointer(bytes.data, bytes.size))
+        return wn_fail(error, WN_ERROR_FORMAT, "it is a Git LFS pointer, not the model itself; run \"git lfs pull\"");
+    return wn_onnx_open(model, bytes, path, error);
+}
+
+static wn_status keep_if_ok(wn_status status, wn_model **model) {
+    if (status != WN_OK) {
+        wn_model_close(*model);
+        *model = NULL;
+    }
+    return status;
+}
+
+wn_status wn_model_open(const wn_context *context, const char *path, wn_model **model, wn_error *error) {
+    if (model)
+        *model = NULL;
+    if (!context || !path || !model)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "opening a model needs a context, a path and a place for the result");
+    WN_TRY(wn_model_create(context, model, error));
+    wn_mapping mapping;
+    WN_TRY(keep_if_ok(wn_model_map(*model, path, &mapping, error), model));
+    const wn_status status = read_model(*model, (wn_bytes){mapping.data, mapping.size}, path, error);
+    if (status != WN_OK)
+        wn_error_prefix(error, "%s", path);
+    return keep_if_ok(status, model);
+}
+
+wn_status wn_model_open_bytes(const wn_context *context, const void *bytes, size_t size, wn_model **model,
+                              wn_error *error) {
+    if (model)
+        *model = NULL;
+    if (!context || (!bytes && size > 0) || !model)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "opening a model needs a context, bytes and a place for the result");
+    WN_TRY(wn_model_create(context, model, error));
+    return keep_if_ok(read_model(*model, (wn_bytes){bytes, size}, NULL, error), model);
+}

@@ -1,0 +1,188 @@
+/* The builder's arithmetic. Where an op does not care about the order of dimensions, its node gets them in the order in
+ * which they lie in memory. */
+#include <string.h>
+
+#include "graph/build.h"
+
+#define MAX_MAP_INPUTS 3
+
+/* Whether a has more right than b to choose the layout of a result: it is no constant, or larger, or newer. */
+static bool leads(wn_view a, wn_view b) {
+    if (wn_is_constant(a) != wn_is_constant(b))
+        return wn_is_constant(b);
+    const int64_t excess = wn_view_elements(wn_view_shrunk(a)) - wn_view_elements(wn_view_shrunk(b));
+    return excess != 0 ? excess > 0 : a.storage->serial > b.storage->serial;
+}
+
+static void order_for_map(const wn_view *inputs, int count, int *order) {
+    wn_view ranked[MAX_MAP_INPUTS] = {inputs[0]};
+    for (int i = 1; i < count; i++) {
+        int place = i;
+        for (; place > 0 && leads(inputs[i], ranked[place - 1]); place--)
+            ranked[place] = ranked[place - 1];
+        ranked[place] = inputs[i];
+    }
+    wn_memory_order(ranked, (size_t)count, &inputs[0].layout.shape, order);
+}
+
+wn_view wn_graph_map(wn_graph *graph, wn_call call) {
+    wn_shape shape = {0};
+    for (int i = 0; i < call.input_count; i++) {
+        const wn_shape so_far = shape;
+        if (!call.inputs[i].storage || !wn_broadcast_shapes(&so_far, &call.inputs[i].layout.shape, &shape))
+            return wn_graph_add(graph, call); /* the op says what is wrong */
+    }
+    if (!wn_graph_check_shape(graph, WN_BOOL, &shape))
+        return WN_NO_VIEW;
+    if (wn_shape_elements(&shape) == 0 || call.input_count < 1 || call.input_count > MAX_MAP_INPUTS)
+        return wn_graph_add(graph, call);
+
+    /* Along a dimension in which every input repeats itself, so does the result. */
+    wn_view inputs[MAX_MAP_INPUTS];
+    wn_shape computed = shape;
+    for (int i = 0; i < call.input_count; i++) {
+        inputs[i] = call.inputs[i];
+        inputs[i].layout = wn_broadcast(&call.inputs[i].layout, &shape);
+    }
+    for (int axis = 0; axis < shape.rank; axis++) {
+        bool varies = false;
+        for (int i = 0; i < call.input_count; i++)
+            varies |= wn_view_varies(&inputs[i], axis);
+        computed.dims[axis] = varies ? shape.dims[axis] : 1;
+    }
+    for (int i = 0; i < call.input_count; i++)
+        inputs[i].layout.shape = computed;
+
+    int order[WN_MAX_RANK];
+    order_for_map(inputs, call.input_count, order);
+    for (int i = 0; i < call.input_count; i++)
+        inputs[i] = wn_view_permuted(inputs[i], order);
+    call.inputs = inputs;
+    return wn_graph_broadcast(graph, wn_view_unpermuted(wn_graph_add(graph, call), order), &shape);
+}
+
+wn_view wn_graph_unary(wn_graph *graph, const char *op, wn_view x) {
+    return wn_graph_map(graph, (wn_call){op, &x, 1});
+}
+
+wn_view wn_graph_binary(wn_graph *graph, const char *op, wn_view a, wn_view b) {
+    return wn_graph_map(graph, (wn_call){op, WN_OF(a, b)});
+}
+
+wn_view wn_graph_with_scalar(wn_graph *graph, const char *op, wn_view a, double b) {
+    return wn_graph_binary(graph, op, a, wn_graph_scalar(graph, wn_view_dtype(a), b));
+}
+
+wn_view wn_graph_select(wn_graph *graph, wn_view condition, wn_view a, wn_view b) {
+    return wn_graph_map(graph, (wn_call){"select", WN_OF(condition, a, b)});
+}
+
+wn_view wn_graph_cast(wn_graph *graph, wn_view x, wn_dtype dtype) {
+    return wn_view_dtype(x) == dtype ? x : wn_graph_map(graph, (wn_call){"cast", &x, 1, .dtype = dtype});
+}
+
+wn_view wn_graph_reduce(wn_graph *graph, const char *op, wn_view x, unsigned axes) {
+    int order[WN_MAX_RANK], count = 0;
+    int64_t places[WN_MAX_RANK];
+    wn_memory_order(&x, 1, &x.layout.shape, order);
+    for (int i = 0; i < wn_view_rank(x); i++)
+        if (axes >> order[i] & 1 && wn_view_dim(x, order[i]) != 1)
+            places[count++] = i;
+    if (count == 0)
+        return x;
+    const wn_call call = {op, WN_OF(wn_view_permuted(x, order)), WN_WITH(WN_INTS("axes", places, count))};
+    return wn_view_unpermuted(wn_graph_add(graph, call), order);
+}
+
+wn_view wn_graph_softmax(wn_graph *graph, wn_view x, int axis) {
+    int order[WN_MAX_RANK], place = 0;
+    wn_memory_order(&x, 1, &x.layout.shape, order);
+    for (int i = 0; i < wn_view_rank(x); i++)
+        if (order[i] == axis)
+            place = i;
+    const wn_call call = {"softmax", WN_OF(wn_view_permuted(x, order)), WN_WITH(WN_INT("axis", place))};
+    return wn_view_unpermuted(wn_graph_add(graph, call), order);
+}
+
+wn_view wn_graph_normalize(wn_graph *graph, wn_view x, int first, float epsilon) {
+    const int rank = wn_view_rank(x);
+    int64_t stride = 0;
+    if (graph->status != WN_OK)
+        return WN_NO_VIEW;
+    if (first == rank - 1 || (wn_merged_stride(&x.layout, first, rank, &stride) && stride == 1)) {
+        const wn_view rows = wn_graph_flatten(graph, x, first, rank);
+        const wn_call call = {"layer_norm", &rows, 1, WN_WITH(WN_FLOAT("epsilon", epsilon))};
+        return wn_graph_reshape(graph, wn_graph_add(graph, call), &x.layout.shape);
+    }
+    /* Spelled out, it leaves a channels-last image as it lies. */
+    const unsigned axes = ~0U << first;
+    const wn_view centred = wn_graph_binary(graph, "sub", x, wn_graph_reduce(graph, "reduce_mean", x, axes));
+    const wn_view variance =
+        wn_graph_reduce(graph, "reduce_mean", wn_graph_binary(graph, "mul", centred, centred), axes);
+    const wn_view scale = wn_graph_unary(graph, "rsqrt", wn_graph_with_scalar(graph, "add", variance, epsilon));
+    return wn_graph_binary(graph, "mul", centred, scale);
+}
+
+wn_view wn_graph_matmul(wn_graph *graph, wn_view a, wn_view b) {
+    const bool row = wn_view_rank(a) == 1, column = wn_view_rank(b) == 1;
+    if (row)
+        a = wn_graph_unsqueeze(graph, a, 0);
+    if (column)
+        b = wn_graph_unsqueeze(graph, b, 1);
+    const wn_view product = wn_graph_add(graph, (wn_call){"matmul", WN_OF(a, b)});
+    const int rank = wn_view_rank(product);
+    if (!row && !column)
+        return product;
+    return wn_graph_regroup(graph, product, row ? rank - 2 : rank - 1, column ? rank : rank - 1, NULL, 0);
+}
+
+static void swap_pair(int64_t *pair) {
+    const int64_t first = pair[0];
+    pair[0] = pair[1];
+    pair[1] = first;
+}
+
+/* Kernels work along rows, so an image that is one column is better seen as one row. Gives the order of its axes. */
+static const int *lay_flat(wn_view x, wn_sweep *sweep) {
+    static const int upright[WN_MAX_RANK] = {0, 1, 2, 3}, flat[WN_MAX_RANK] = {0, 2, 1, 3};
+    if (wn_view_dim(x, 2) != 1 || wn_view_dim(x, 1) == 1)
+        return upright;
+    int64_t *const pairs[] = {sweep->window,  sweep->stride,      sweep->dilation,       sweep->pad,
+                              sweep->pad + 2, sweep->counted_pad, sweep->counted_pad + 2};
+    for (size_t i = 0; i < WN_COUNT(pairs); i++)
+        swap_pair(pairs[i]);
+    return flat;
+}
+
+wn_view wn_graph_conv(wn_graph *graph, wn_view x, wn_view weights, wn_view bias, wn_sweep sweep, int64_t groups) {
+    const int *order = lay_flat(x, &sweep);
+    x = wn_graph_transpose(graph, x, order);
+    weights = wn_graph_transpose(graph, weights, order);
+    wn_attribute_spec attributes[] = {WN_INTS("stride", sweep.stride, 2),
+                                      WN_INTS("pad", sweep.pad, 4),
+                                      WN_INTS("dilation", sweep.dilation, 2),
+                                      WN_INT("groups", groups),
+                                      {0}};
+    const bool depthwise =
+        groups > 1 && groups == wn_view_dim(x, 3) && groups == wn_view_dim(weights, 0) && wn_view_dim(weights, 3) == 1;
+    if (depthwise) {
+        weights = wn_graph_move_axis(graph, wn_graph_regroup(graph, weights, 3, 4, NULL, 0), 0, 2);
+        attributes[3].name = NULL;
+    }
+    const wn_call call = {depthwise ? "depthwise_conv2d" : "conv2d", WN_OF(x, weights, bias), attributes};
+    return wn_graph_transpose(graph, wn_graph_add(graph, call), order);
+}
+
+wn_view wn_graph_pool(wn_graph *graph, const char *op, wn_view x, wn_sweep sweep) {
+    const int *order = lay_flat(x, &sweep);
+    x = wn_graph_transpose(graph, x, order);
+    wn_attribute_spec attributes[] = {WN_INTS("window", sweep.window, 2),
+                                      WN_INTS("stride", sweep.stride, 2),
+                                      WN_INTS("pad", sweep.pad, 4),
+                                      WN_INTS("dilation", sweep.dilation, 2),
+                                      WN_INTS("counted_pad", sweep.counted_pad, 4),
+                                      {0}};
+    if (strcmp(op, "avg_pool2d") != 0)
+        attributes[4].name = NULL;
+    return wn_graph_transpose(graph, wn_graph_add(graph, (wn_call){op, &x, 1, attributes}), order);
+}

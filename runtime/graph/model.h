@@ -1,0 +1,37 @@
+/* The inside of a model, which a format's reader fills in. */
+#ifndef WN_GRAPH_MODEL_H
+#define WN_GRAPH_MODEL_H
+
+#include <winnow/model.h>
+
+#include "dispatch/store.h"
+#include "graph/graph.h"
+
+/* Adds the model's nodes to the graph, and gives a view of each output. Threads may call it at once. */
+typedef void wn_import_function(const wn_model *model, wn_graph *graph, const wn_view *inputs, wn_view *outputs);
+
+struct wn_model {
+    const wn_context *context;
+    wn_pool pool;
+    wn_store store; /* packed weights, which its programs share */
+    struct {
+        wn_mapping *items;
+        size_t count, capacity;
+    } mappings;
+
+    wn_tensor_info *inputs, *outputs;
+    size_t input_count, output_count;
+    wn_import_function *import;
+    const void *parsed; /* the reader's own, in the pool */
+};
+
+/* An empty model; close it with wn_model_close. */
+wn_status wn_model_create(const wn_context *context, wn_model **model, wn_error *error);
+
+/* Maps a file for as long as the model is open. */
+wn_status wn_model_map(wn_model *model, const char *path, wn_mapping *mapping, wn_error *error);
+
+/* Checks a shape against what the model says of an input. With NULL, gives the shape that the model fixes. */
+wn_status wn_bind_input(const wn_tensor_info *input, const wn_shape *given, wn_shape *bound, wn_error *error);
+
+#endif

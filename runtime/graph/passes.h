@@ -1,0 +1,19 @@
+/* The passes, in the order in which they run. Each takes a pruned graph, and leaves dead nodes for the next pruning. */
+#ifndef WN_GRAPH_PASSES_H
+#define WN_GRAPH_PASSES_H
+
+#include "graph/build.h"
+
+/* Turns layer norm, GELU, SiLU and hard swish that are spelled out into one node each. */
+void wn_fuse_patterns(wn_graph *graph);
+
+/* Moves scales, biases, residuals and activations into the matmul, convolution or layer norm before them. */
+void wn_fuse_epilogues(wn_graph *graph);
+
+/* Where several convolutions would each copy an image to get its channels last, copies it once. */
+void wn_share_copies(wn_graph *graph);
+
+/* Removes a copy by having its source written in its target's place. */
+void wn_elide_copies(wn_graph *graph);
+
+#endif
