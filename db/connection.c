@@ -1,0 +1,105 @@
+/* Opening a database. It keeps SQLite's rollback journal, because WAL fails on network drives. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "db/schema.h"
+#include "db/sql.h"
+
+enum { HEADER_BYTES = 100, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68, BUSY_MILLISECONDS = 30000 };
+
+static int64_t big_endian(const unsigned char *bytes) {
+    return (int64_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
+}
+
+/* We read the header ourselves: merely opening someone else's database can make SQLite create files beside it, or
+ * replay its journal. */
+static wn_status check_header(const char *path, wn_db_mode mode, wn_error *error) {
+    unsigned char header[HEADER_BYTES];
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return wn_fail(error, WN_ERROR_IO, "%s: cannot open the database: %s", path, strerror(errno));
+    const size_t size = fread(header, 1, sizeof header, file);
+    fclose(file);
+    if (size < sizeof header || memcmp(header, "SQLite format 3", 16) != 0)
+        return wn_fail(error, WN_ERROR_FORMAT, "%s: not a database; name a file that winnow tune wrote", path);
+    if (big_endian(header + APPLICATION_ID_AT) != WN_DB_APPLICATION_ID)
+        return wn_fail(error, WN_ERROR_FORMAT,
+                       "%s: an SQLite database, but not Winnow's; name a file that winnow tune wrote", path);
+    const int64_t version = big_endian(header + USER_VERSION_AT);
+    if (mode == WN_DB_READ && version < (int64_t)wn_current_schema.version)
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s: the database has an older schema; winnow tune upgrades it",
+                       path);
+    return wn_db_check_version(path, version, &wn_current_schema, error);
+}
+
+static wn_status check_file(const char *path, wn_db_mode mode, wn_error *error) {
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        if (errno != ENOENT)
+            return wn_fail(error, WN_ERROR_IO, "%s: cannot open the database: %s", path, strerror(errno));
+        if (mode == WN_DB_READ)
+            return wn_fail(error, WN_ERROR_IO, "%s: no such database; winnow tune creates it", path);
+        return WN_OK;
+    }
+    if (!S_ISREG(status.st_mode))
+        return wn_fail(error, WN_ERROR_IO, "%s: not a regular file, so not a database", path);
+    return status.st_size == 0 && mode == WN_DB_WRITE ? WN_OK : check_header(path, mode, error);
+}
+
+static wn_status attach(wn_db *db, wn_db_mode mode, wn_error *error) {
+    /* With "./" in front, names such as ":memory:" and "file:x" are files like any other. */
+    char *name = sqlite3_mprintf("%s%s", db->path[0] == '/' ? "" : "./", db->path);
+    if (!name)
+        return wn_out_of_memory(error);
+    const int flags = mode == WN_DB_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+    const int code = sqlite3_open_v2(name, &db->handle, flags, NULL);
+    sqlite3_free(name);
+    if (code == SQLITE_CANTOPEN)
+        return wn_fail(error, WN_ERROR_IO, "%s: cannot open the database; check that its folder exists and is writable",
+                       db->path);
+    if (code != SQLITE_OK)
+        return wn_sql_failure(db, error);
+    sqlite3_busy_timeout(db->handle, BUSY_MILLISECONDS);
+    WN_TRY(wn_sql_script(db, "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF", error));
+    if (mode == WN_DB_READ)
+        return WN_OK;
+    if (sqlite3_db_readonly(db->handle, "main"))
+        return wn_fail(error, WN_ERROR_IO, "%s: the database is read-only; tune into a copy of it", db->path);
+    return wn_db_migrate(db, &wn_current_schema, error);
+}
+
+wn_status wn_db_open(const wn_allocator *allocator, const char *path, wn_db_mode mode, wn_db **opened,
+                     wn_error *error) {
+    *opened = NULL;
+    wn_allocator resolved;
+    WN_TRY(wn_allocator_resolve(allocator, &resolved, error));
+    if (!path || !*path)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "the database's path is empty");
+    WN_TRY(check_file(path, mode, error));
+    const size_t path_size = strlen(path) + 1;
+    wn_db *db = wn_allocate_zeroed(&resolved, 1, sizeof *db + path_size);
+    if (!db)
+        return wn_out_of_memory(error);
+    db->allocator = resolved;
+    memcpy(db->path, path, path_size);
+    const wn_status status = attach(db, mode, error);
+    if (status == WN_OK)
+        *opened = db;
+    else
+        wn_db_close(db);
+    return status;
+}
+
+void wn_db_close(wn_db *db) {
+    if (!db)
+        return;
+    const wn_allocator allocator = db->allocator;
+    sqlite3_close(db->handle);
+    wn_release(&allocator, db);
+}
+
+const char *wn_db_path(const wn_db *db) {
+    return db->path;
+}

@@ -1,0 +1,150 @@
+#include "db/schema.h"
+
+#include <stdio.h>
+
+#include "db/sql.h"
+
+#define METHOD "method TEXT NOT NULL CHECK (method IN ('measured', 'simulated', 'predicted'))"
+
+/* Row ids mean nothing outside their file. What identifies a row across files is its UNIQUE columns, and for a race or
+ * a comparison its run's uuid. Rows are only ever added, except in winners. */
+static const char *const version_1[] = {
+    "CREATE TABLE devices (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  identity TEXT NOT NULL UNIQUE,\n"
+    "  architecture TEXT NOT NULL,\n"
+    "  cpu TEXT NOT NULL,\n"
+    "  features TEXT NOT NULL,\n"
+    "  l1_bytes INTEGER, l2_bytes INTEGER, l3_bytes INTEGER)",
+
+    "CREATE TABLE variants (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  name TEXT NOT NULL,\n"
+    "  fingerprint TEXT NOT NULL,\n"
+    "  op TEXT NOT NULL,\n"
+    "  family TEXT NOT NULL,\n"
+    "  UNIQUE (name, fingerprint))",
+
+    "CREATE TABLE problems (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  key TEXT NOT NULL UNIQUE,\n"
+    "  op TEXT NOT NULL,\n"
+    "  operations REAL, bytes REAL)",
+
+    "CREATE TABLE settings (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  threads INTEGER NOT NULL,\n"
+    "  core_kind INTEGER NOT NULL,\n"
+    "  numerics TEXT NOT NULL,\n"
+    "  streamed INTEGER NOT NULL,\n"
+    "  UNIQUE (threads, core_kind, numerics, streamed))",
+
+    "CREATE TABLE runs (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  uuid TEXT NOT NULL UNIQUE,\n"
+    "  device_id INTEGER NOT NULL REFERENCES devices,\n"
+    "  version TEXT NOT NULL,\n"
+    "  recorded_at TEXT NOT NULL)",
+
+    "CREATE TABLE races (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  run_id INTEGER NOT NULL REFERENCES runs,\n"
+    "  problem_id INTEGER NOT NULL REFERENCES problems,\n"
+    "  setting_id INTEGER NOT NULL REFERENCES settings,\n"
+    "  problem TEXT NOT NULL,\n"
+    "  family TEXT,\n"
+    "  fingerprint TEXT NOT NULL,\n"
+    "  choices INTEGER NOT NULL,\n"
+    "  decision TEXT NOT NULL,\n"
+    "  " METHOD ",\n"
+    "  default_us REAL, winner_us REAL,\n"
+    "  pairs INTEGER NOT NULL, speedup REAL, speedup_low REAL, speedup_high REAL,\n"
+    "  recorded_at TEXT NOT NULL)",
+    "CREATE INDEX races_by_problem ON races (problem_id, setting_id)",
+
+    "CREATE TABLE measurements (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  race_id INTEGER NOT NULL REFERENCES races,\n"
+    "  variant_id INTEGER NOT NULL REFERENCES variants,\n"
+    "  choice TEXT NOT NULL,\n"
+    "  is_default INTEGER NOT NULL,\n"
+    "  is_winner INTEGER NOT NULL,\n"
+    "  outcome TEXT NOT NULL,\n"
+    "  detail TEXT,\n"
+    "  worst_error REAL,\n"
+    "  estimated_cycles REAL,\n"
+    "  " METHOD ",\n"
+    "  samples INTEGER NOT NULL, median_us REAL, min_us REAL, relative REAL,\n"
+    "  UNIQUE (race_id, choice),\n"
+    "  CHECK (outcome = 'passed' OR NOT is_winner))",
+
+    "CREATE TABLE counters (\n"
+    "  measurement_id INTEGER NOT NULL REFERENCES measurements,\n"
+    "  name TEXT NOT NULL,\n"
+    "  value REAL NOT NULL,\n"
+    "  threads INTEGER NOT NULL,\n"
+    "  " METHOD ",\n"
+    "  PRIMARY KEY (measurement_id, name)) WITHOUT ROWID",
+
+    "CREATE TABLE winners (\n"
+    "  device_id INTEGER NOT NULL REFERENCES devices,\n"
+    "  problem_id INTEGER NOT NULL REFERENCES problems,\n"
+    "  setting_id INTEGER NOT NULL REFERENCES settings,\n"
+    "  measurement_id INTEGER NOT NULL REFERENCES measurements,\n"
+    "  PRIMARY KEY (device_id, problem_id, setting_id)) WITHOUT ROWID",
+
+    "CREATE TABLE comparisons (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  run_id INTEGER NOT NULL REFERENCES runs,\n"
+    "  setting_id INTEGER NOT NULL REFERENCES settings,\n"
+    "  name TEXT NOT NULL,\n"
+    "  signature TEXT NOT NULL,\n"
+    "  " METHOD ",\n"
+    "  default_us REAL, tuned_us REAL,\n"
+    "  pairs INTEGER NOT NULL, speedup REAL, speedup_low REAL, speedup_high REAL,\n"
+    "  difference REAL,\n"
+    "  outputs_match INTEGER NOT NULL,\n"
+    "  recorded_at TEXT NOT NULL)",
+    "CREATE INDEX comparisons_by_signature ON comparisons (signature)",
+    NULL,
+};
+
+/* A released migration never changes: add another. */
+static const char *const *const migrations[] = {version_1};
+
+const wn_schema wn_current_schema = {WN_LIST(migrations)};
+
+wn_status wn_db_check_version(const char *path, int64_t version, const wn_schema *schema, wn_error *error) {
+    if (version >= 0 && version <= (int64_t)schema->version)
+        return WN_OK;
+    return wn_fail(error, WN_ERROR_UNSUPPORTED,
+                   "%s: the database has schema version %lld, and this release knows up to %zu; use a newer Winnow, "
+                   "or another file",
+                   path, (long long)version, schema->version);
+}
+
+static wn_status read_version(wn_db *db, const wn_schema *schema, int64_t *version, wn_error *error) {
+    WN_TRY(wn_sql_int(db, (wn_sql){"PRAGMA user_version"}, version, error));
+    return wn_db_check_version(db->path, *version, schema, error);
+}
+
+static wn_status apply_missing(wn_db *db, const wn_schema *schema, wn_error *error) {
+    int64_t version; /* read again under the lock: another process may have been first */
+    WN_TRY(read_version(db, schema, &version, error));
+    for (size_t i = (size_t)version; i < schema->version; i++)
+        for (const char *const *statement = schema->migrations[i]; *statement; statement++)
+            WN_TRY(wn_sql_script(db, *statement, error));
+    char stamp[96]; /* pragmas take no parameters */
+    snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %zu", WN_DB_APPLICATION_ID,
+             schema->version);
+    return wn_sql_script(db, stamp, error);
+}
+
+wn_status wn_db_migrate(wn_db *db, const wn_schema *schema, wn_error *error) {
+    int64_t version;
+    WN_TRY(read_version(db, schema, &version, error));
+    if (version == (int64_t)schema->version)
+        return WN_OK;
+    WN_TRY(wn_sql_script(db, "BEGIN IMMEDIATE", error));
+    return wn_sql_finish(db, apply_missing(db, schema, error), error);
+}

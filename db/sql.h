@@ -1,0 +1,76 @@
+/* The inside of a connection, and statements whose values are always bound, never pasted. */
+#ifndef WN_DB_SQL_H
+#define WN_DB_SQL_H
+
+#include <sqlite3.h>
+
+#include "db/db.h"
+
+struct wn_db {
+    wn_allocator allocator;
+    sqlite3 *handle;
+    int64_t run_id; /* 0 until this connection has stored something */
+    char path[];
+};
+
+typedef struct wn_sql_value {
+    enum { WN_SQL_INT, WN_SQL_REAL, WN_SQL_TEXT, WN_SQL_HASH } kind;
+    union {
+        int64_t integer;
+        double real;      /* NULL unless it is finite */
+        const char *text; /* may be NULL */
+        uint64_t hash;    /* stored as 16 hex digits */
+    };
+} wn_sql_value;
+
+#define SQL_INT(value) ((wn_sql_value){WN_SQL_INT, .integer = (value)})
+#define SQL_REAL(value) ((wn_sql_value){WN_SQL_REAL, .real = (value)})
+#define SQL_TEXT(value) ((wn_sql_value){WN_SQL_TEXT, .text = (value)})
+#define SQL_HASH(value) ((wn_sql_value){WN_SQL_HASH, .hash = (value)})
+
+/* Four values, for the columns threads, core_kind, numerics and streamed. */
+#define SQL_SETTING(setting)                                                                                           \
+    SQL_INT((setting)->threads), SQL_INT((setting)->core_kind), SQL_TEXT(wn_numerics_word((setting)->numerics)),       \
+        SQL_INT((setting)->streamed)
+
+typedef struct wn_sql {
+    const char *text;
+    const wn_sql_value *values;
+    size_t count;
+} wn_sql;
+
+/* A statement and the values of its parameters. */
+#define SQL(text, ...)                                                                                                 \
+    ((wn_sql){text, (const wn_sql_value[]){__VA_ARGS__}, WN_COUNT(((const wn_sql_value[]){__VA_ARGS__}))})
+
+/* Returns false if memory was refused. */
+typedef bool wn_sql_row_function(sqlite3_stmt *row, void *user);
+
+wn_status wn_sql_each(wn_db *db, wn_sql sql, wn_sql_row_function *visit, void *user, wn_error *error);
+wn_status wn_sql_run(wn_db *db, wn_sql sql, wn_error *error);
+
+/* The first column of the last row; 0 if there is no row. */
+wn_status wn_sql_int(wn_db *db, wn_sql sql, int64_t *result, wn_error *error);
+
+/* Any number of statements with no parameters. */
+wn_status wn_sql_script(wn_db *db, const char *script, wn_error *error);
+
+/* Commits the open transaction if `status` is WN_OK, and rolls it back otherwise. Returns the status of the whole. */
+wn_status wn_sql_finish(wn_db *db, wn_status status, wn_error *error);
+
+/* Puts SQLite's latest failure into words. */
+wn_status wn_sql_failure(const wn_db *db, wn_error *error);
+
+/* NAN for NULL. */
+double wn_sql_real(sqlite3_stmt *row, int column);
+uint64_t wn_sql_hash(sqlite3_stmt *row, int column);
+
+/* A copy in the pool, or NULL for NULL. False if memory is refused. */
+bool wn_sql_text(sqlite3_stmt *row, int column, wn_pool *pool, const char **text);
+
+const char *wn_numerics_word(wn_numerics numerics);
+
+/* False for a word that this release does not know. */
+bool wn_numerics_named(const char *word, wn_numerics *numerics);
+
+#endif
