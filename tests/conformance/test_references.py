@@ -1,5 +1,6 @@
 """Every variant is checked against its op's reference, so each reference is checked here, against NumPy."""
 
+import dataclasses
 from collections import defaultdict
 
 import numpy as np
@@ -164,4 +165,4 @@ def test_stride_of_zero_gives_the_result_of_a_dense_copy(library, listed_dtypes,
             inputs = [repeated(laid_out(tensor, dense), axis) for tensor in case.inputs]
             result, text = run_reference(library, op, inputs, case.attributes)
             expected, _ = run_reference(library, op, [laid_out(tensor, dense) for tensor in inputs], case.attributes)
-            np.testing.assert_array_equal(result, expected, text)
+            assert_matches(result, dataclasses.replace(case, expected=expected), text)

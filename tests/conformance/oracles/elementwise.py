@@ -51,7 +51,7 @@ def hard_sigmoid(x: Array, alpha: float, beta: float) -> Any:
 
 
 def hard_swish(x: Array) -> Any:
-    return x * clamp(x + 3, 0, 6) / 6
+    return x * (clamp(x + 3, 0, 6) / 6)
 
 
 def relu(x: Array) -> Any:
@@ -109,19 +109,17 @@ def _select(dtype: DType, random: Generator) -> Iterator[Case]:
         yield Case([condition, a, b], np.where(condition, a, b))
 
 
-def _saturate(value: float, dtype: DType) -> int:
-    """NumPy leaves a float outside an integer's range undefined. Winnow gives the nearest integer, and 0 for NaN."""
-    return 0 if math.isnan(value) else int(min(max(value, int(np.iinfo(dtype).min)), int(np.iinfo(dtype).max)))
+def _to_i64(x: Array) -> Array:
+    """NumPy leaves floats outside an integer's range undefined. Winnow's go through the nearest i64, and NaN is 0."""
+    integers = [0 if math.isnan(value) else int(min(max(value, -(2**63)), 2**63 - 1)) for value in x.ravel().tolist()]
+    return np.array(integers, np.int64).reshape(x.shape)
 
 
 def _cast(dtype: DType, random: Generator) -> Iterator[Case]:
     for name, target in DTYPES.items():
         for x in (extremes(dtype), *(ordinary(dtype, shape, random) for shape in SHAPES)):
-            if dtype.kind == "f" and target.kind in "iu":
-                expected = np.array([_saturate(float(value), target) for value in x.flat], target).reshape(x.shape)
-            else:
-                expected = x.astype(target)
-            yield Case([x], expected, {"out": name})
+            exact = _to_i64(x) if dtype.kind == "f" and target.kind in "iu" else x
+            yield Case([x], exact.astype(target), {"out": name})
 
 
 def _size(x: Array) -> Array:
