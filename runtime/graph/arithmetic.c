@@ -34,7 +34,7 @@ wn_view wn_graph_map(wn_graph *graph, wn_call call) {
     }
     if (!wn_graph_check_shape(graph, WN_BOOL, &shape))
         return WN_NO_VIEW;
-    if (wn_shape_elements(&shape) == 0 || call.input_count < 1 || call.input_count > MAX_MAP_INPUTS)
+    if (call.input_count < 1 || call.input_count > MAX_MAP_INPUTS)
         return wn_graph_add(graph, call);
 
     /* Along a dimension in which every input repeats itself, so does the result. */
@@ -48,7 +48,7 @@ wn_view wn_graph_map(wn_graph *graph, wn_call call) {
         bool varies = false;
         for (int i = 0; i < call.input_count; i++)
             varies |= wn_view_varies(&inputs[i], axis);
-        computed.dims[axis] = varies ? shape.dims[axis] : 1;
+        computed.dims[axis] = varies || wn_shape_elements(&shape) == 0 ? shape.dims[axis] : 1;
     }
     for (int i = 0; i < call.input_count; i++)
         inputs[i].layout.shape = computed;

@@ -25,9 +25,9 @@ wn_view wn_graph_regroup(wn_graph *graph, wn_view x, int first, int end, const i
 /* The same into one dimension. */
 wn_view wn_graph_flatten(wn_graph *graph, wn_view x, int first, int end);
 
-/* Repeats the axis as a whole, or each of its elements. */
-wn_view wn_graph_tile(wn_graph *graph, wn_view x, int axis, int64_t times);
-wn_view wn_graph_repeat(wn_graph *graph, wn_view x, int axis, int64_t times);
+/* These repeat each axis as a whole, or each of its elements. `times` has a count per axis. */
+wn_view wn_graph_tile(wn_graph *graph, wn_view x, const int64_t *times);
+wn_view wn_graph_repeat(wn_graph *graph, wn_view x, const int64_t *times);
 
 wn_view wn_graph_concat(wn_graph *graph, const wn_view *parts, size_t count, int axis);
 

@@ -231,11 +231,9 @@ static void attach(wn_graph *graph, wn_node *node, wn_view output) {
         wn_graph_append(graph, node);
 }
 
-wn_view wn_graph_add(wn_graph *graph, wn_call call) {
-    wn_node *node = wn_graph_allocate(graph, 1, sizeof *node);
-    if (!node || !describe(graph, node, &call))
-        return WN_NO_VIEW;
-    node->output.layout.dtype = call.dtype;
+/* Gives a described node a new storage for its result. */
+static wn_view add_result(wn_graph *graph, wn_node *node, wn_dtype dtype) {
+    node->output.layout.dtype = dtype;
     wn_problem problem;
     if (!wn_graph_check(graph, wn_node_problem(node, false, &problem, graph->error)))
         return WN_NO_VIEW;
@@ -246,6 +244,19 @@ wn_view wn_graph_add(wn_graph *graph, wn_call call) {
     const wn_view output = wn_graph_storage(graph, kind, problem.outputs[0].dtype, &problem.outputs[0].shape);
     attach(graph, node, output);
     return output;
+}
+
+wn_view wn_graph_add(wn_graph *graph, wn_call call) {
+    wn_node *node = wn_graph_allocate(graph, 1, sizeof *node);
+    return node && describe(graph, node, &call) ? add_result(graph, node, call.dtype) : WN_NO_VIEW;
+}
+
+wn_view wn_graph_add_like(wn_graph *graph, const wn_node *pattern, const wn_view *inputs, int input_count) {
+    wn_node *node = wn_graph_allocate(graph, 1, sizeof *node);
+    if (!node || !describe(graph, node, &(wn_call){pattern->op->name, inputs, input_count}))
+        return WN_NO_VIEW;
+    memcpy(node->attributes, pattern->attributes, (size_t)attribute_count(node->op) * sizeof *node->attributes);
+    return add_result(graph, node, wn_view_dtype(pattern->output));
 }
 
 void wn_graph_write(wn_graph *graph, wn_view from, wn_view to) {

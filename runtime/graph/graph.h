@@ -112,6 +112,9 @@ typedef struct wn_call {
 /* Adds a node whose result is dense, in a new storage. That is a constant if all the inputs are. */
 wn_view wn_graph_add(wn_graph *graph, wn_call call);
 
+/* The same with the op and attributes of another node. */
+wn_view wn_graph_add_like(wn_graph *graph, const wn_node *pattern, const wn_view *inputs, int input_count);
+
 /* Adds a copy into part of a storage that no other node writes. */
 void wn_graph_write(wn_graph *graph, wn_view from, wn_view to);
 

@@ -58,7 +58,7 @@ static wn_status make_plan(lowering *l, const wn_node *node, const wn_problem *p
             constants[i] = wn_constant_of(&sources[i]);
     }
     /* Masks and positions come with each new length, and must not pile up in the model. */
-    const bool own = node->op->elementwise || wn_node_is(node, "copy");
+    const bool own = node->op->elementwise;
     const wn_plan_request request = {.problem = problem,
                                      .streamed = l->program->streamed,
                                      .reference = l->request->reference,

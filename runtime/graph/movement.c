@@ -163,24 +163,32 @@ wn_view wn_graph_flatten(wn_graph *graph, wn_view x, int first, int end) {
     return wn_graph_regroup(graph, x, first, end, &size, 1);
 }
 
-/* Puts a repeating dimension at `place`, just before or after the axis, and merges the two. */
-static wn_view multiply_axis(wn_graph *graph, wn_view x, int axis, int place, int64_t times) {
-    if (times == 1)
-        return x;
-    x = wn_graph_unsqueeze(graph, x, place);
-    if (!x.storage)
-        return x;
-    wn_shape shape = x.layout.shape;
-    shape.dims[place] = times;
-    return wn_graph_flatten(graph, wn_graph_broadcast(graph, x, &shape), axis, axis + 2);
+/* Gives each axis a repeating dimension just before it, or with `inner` after it. One reshape merges them all, unless
+ * the rank runs out first. */
+static wn_view multiply_axes(wn_graph *graph, wn_view x, const int64_t *times, bool inner) {
+    wn_shape merged = x.layout.shape;
+    for (int axis = merged.rank - 1; axis >= 0; axis--) {
+        if (times[axis] == 1)
+            continue;
+        if (wn_view_rank(x) == WN_MAX_RANK)
+            x = wn_graph_reshape(graph, x, &merged);
+        x = wn_graph_unsqueeze(graph, x, axis + inner);
+        wn_shape spread = x.layout.shape;
+        spread.dims[axis + inner] = times[axis];
+        x = wn_graph_broadcast(graph, x, &spread);
+        if (graph->status != WN_OK)
+            return WN_NO_VIEW;
+        merged.dims[axis] *= times[axis];
+    }
+    return wn_graph_reshape(graph, x, &merged);
 }
 
-wn_view wn_graph_tile(wn_graph *graph, wn_view x, int axis, int64_t times) {
-    return multiply_axis(graph, x, axis, axis, times);
+wn_view wn_graph_tile(wn_graph *graph, wn_view x, const int64_t *times) {
+    return multiply_axes(graph, x, times, false);
 }
 
-wn_view wn_graph_repeat(wn_graph *graph, wn_view x, int axis, int64_t times) {
-    return multiply_axis(graph, x, axis, axis + 1, times);
+wn_view wn_graph_repeat(wn_graph *graph, wn_view x, const int64_t *times) {
+    return multiply_axes(graph, x, times, true);
 }
 
 wn_view wn_graph_concat(wn_graph *graph, const wn_view *parts, size_t count, int axis) {

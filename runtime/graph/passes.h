@@ -10,6 +10,9 @@ void wn_fuse_patterns(wn_graph *graph);
 /* Moves scales, biases, residuals and activations into the matmul, convolution or layer norm before them. */
 void wn_fuse_epilogues(wn_graph *graph);
 
+/* Turns a matmul of one-hot rows and weights, which is how some exporters write an embedding, into a gather. */
+void wn_look_up_one_hots(wn_graph *graph);
+
 /* Where several convolutions would each copy an image to get its channels last, copies it once. */
 void wn_share_copies(wn_graph *graph);
 

@@ -39,7 +39,8 @@ static void bind_output(wn_program *program, wn_graph *graph, size_t index, wn_v
 }
 
 static wn_status build(wn_program *program, wn_graph *graph, const wn_program_request *request) {
-    static void (*const passes[])(wn_graph *) = {wn_fuse_patterns, wn_fuse_epilogues, wn_share_copies, wn_elide_copies};
+    static void (*const passes[])(wn_graph *) = {wn_fuse_patterns, wn_fuse_epilogues, wn_look_up_one_hots,
+                                                 wn_share_copies, wn_elide_copies};
     const wn_model *model = program->model;
     program->inputs = wn_pool_allocate(&program->pool, model->input_count, sizeof *program->inputs);
     program->outputs = wn_pool_allocate(&program->pool, model->output_count, sizeof *program->outputs);

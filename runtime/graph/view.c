@@ -32,7 +32,7 @@ wn_view wn_view_unpermuted(wn_view view, const int *order) {
 }
 
 wn_view wn_view_shrunk(wn_view view) {
-    for (int i = 0; i < wn_view_rank(view); i++)
+    for (int i = 0; i < wn_view_rank(view) && wn_view_elements(view) > 0; i++)
         if (view.layout.strides[i] == 0 && view.layout.shape.dims[i] > 1)
             view.layout.shape.dims[i] = 1;
     return view;

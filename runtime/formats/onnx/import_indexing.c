@@ -68,14 +68,15 @@ static wn_view border(wn_importer *n, wn_view x, int axis, int mode, int64_t fir
 
 static wn_view pad_axis(wn_importer *n, wn_view x, int axis, int mode, int64_t before, int64_t after, wn_view value) {
     const int64_t size = wn_view_dim(x, axis);
-    if (before < -size || after < -size || before > INT32_MAX || after > INT32_MAX ||
-        size + wn_min(before, 0) + wn_min(after, 0) < (mode != PAD_CONSTANT && (before > 0 || after > 0)))
+    const bool sane = wn_min(before, after) >= INT32_MIN && wn_max(before, after) <= INT32_MAX;
+    const int64_t length = sane ? before + size + after : -1;
+    const int64_t kept = sane ? wn_max(size + wn_min(before, 0) + wn_min(after, 0), 0) : 0;
+    if (length < 0 || (mode != PAD_CONSTANT && kept == 0 && length > 0))
         return wn_onnx_invalid(n, "the pads %lld and %lld do not fit a dimension of %lld", (long long)before,
                                (long long)after, (long long)size);
-    const int64_t kept = size + wn_min(before, 0) + wn_min(after, 0);
     x = wn_graph_slice(n->graph, x, axis, wn_max(-before, 0), kept, 1);
-    before = wn_max(before, 0);
-    after = wn_max(after, 0);
+    before = wn_min(wn_max(before, 0), length);
+    after = length - kept - before;
     if (mode == PAD_CONSTANT || before + after == 0)
         return wn_graph_pad(n->graph, x, axis, before, after, value);
     const wn_view parts[] = {border(n, x, axis, mode, -before, before), x, border(n, x, axis, mode, kept, after)};
@@ -149,6 +150,39 @@ static wn_view gather_nd(wn_importer *n) {
     return wn_graph_gather(g, wn_graph_flatten(g, data, 0, (int)(batch + depth)), flat, 0);
 }
 
+/* With constant indices, it is a gather from the slices of the data followed by those of the updates. */
+static wn_view scatter_nd(wn_importer *n) {
+    wn_graph *g = n->graph;
+    const wn_view data = n->inputs[0], indices = n->inputs[1];
+    wn_onnx_word(n, "reduction", WN_WORDS("none"));
+    const int64_t depth = wn_view_dim(indices, -1);
+    if (wn_view_rank(indices) < 1 || depth < 1 || depth > wn_view_rank(data))
+        return wn_onnx_invalid(n, "its indices do not fit its data");
+    const wn_view parts[] = {wn_graph_flatten(g, data, 0, (int)depth),
+                             wn_graph_flatten(g, n->inputs[2], 0, wn_view_rank(indices) - 1)};
+    const int64_t slices = wn_view_dim(parts[0], 0), updates = wn_view_dim(parts[1], 0);
+    if (updates != wn_view_elements(indices) / depth)
+        wn_onnx_invalid(n, "its updates do not fit its indices");
+    const int64_t *coordinates = wn_onnx_read(n, "indices", indices, WN_I64);
+    int64_t *sources = wn_graph_allocate(g, (size_t)slices, sizeof *sources);
+    if (!coordinates || !sources)
+        return WN_NO_VIEW;
+    for (int64_t i = 0; i < slices; i++)
+        sources[i] = i;
+    for (int64_t update = 0; update < updates; update++) {
+        int64_t slice = 0;
+        for (int i = 0; i < depth; i++) {
+            const int64_t size = wn_view_dim(data, i), index = *coordinates++;
+            if (index < -size || index >= size)
+                return wn_onnx_invalid(n, "the index %lld is out of range", (long long)index);
+            slice = slice * size + (index < 0 ? index + size : index);
+        }
+        sources[slice] = slices + update;
+    }
+    const wn_view order = wn_graph_literal(g, WN_I64, &(wn_shape){1, {slices}}, sources);
+    return wn_graph_reshape(g, wn_graph_gather(g, wn_graph_concat(g, WN_LIST(parts), 0), order, 0), &data.layout.shape);
+}
+
 static wn_view triangle(wn_importer *n) {
     wn_graph *g = n->graph;
     const wn_view x = n->inputs[0];
@@ -164,8 +198,13 @@ static wn_view triangle(wn_importer *n) {
 }
 
 const wn_onnx_row wn_onnx_indexing[] = {
-    {"Gather", gather, 2, 2},      {"GatherElements", gather_elements, 2, 2},
-    {"GatherND", gather_nd, 2, 2}, {"Pad", pad, 1, 4},
-    {"Slice", slice, 1, 5},        {"Split", split, 1, 2},
-    {"Trilu", triangle, 1, 2},     {0},
+    {"Gather", gather, 2, 2},
+    {"GatherElements", gather_elements, 2, 2},
+    {"GatherND", gather_nd, 2, 2},
+    {"Pad", pad, 1, 4},
+    {"ScatterND", scatter_nd, 3, 3},
+    {"Slice", slice, 1, 5},
+    {"Split", split, 1, 2},
+    {"Trilu", triangle, 1, 2},
+    {0},
 };

@@ -12,9 +12,10 @@ static wn_view scaled(wn_graph *graph, wn_view x, float factor) {
 static wn_view gemm(wn_importer *n) {
     wn_graph *g = n->graph;
     const wn_view a = n->inputs[0], b = n->inputs[1], c = wn_onnx_input(n, 2);
-    if (wn_view_rank(a) != 2 || wn_view_rank(b) != 2)
-        return wn_onnx_invalid(n, "it needs two matrices");
-    const wn_view left = wn_graph_move_axis(g, a, 0, wn_onnx_int(n, "transA", 0) != 0);
+    const int rank = wn_view_rank(a);
+    if (rank < 1 || wn_view_rank(b) != 2)
+        return wn_onnx_invalid(n, "B must be a matrix, and A at least a vector");
+    const wn_view left = wn_onnx_int(n, "transA", 0) && rank > 1 ? wn_graph_move_axis(g, a, rank - 1, rank - 2) : a;
     const wn_view right = wn_graph_move_axis(g, b, 0, wn_onnx_int(n, "transB", 0) != 0);
     const wn_view product = scaled(g, wn_graph_matmul(g, left, right), wn_onnx_float(n, "alpha", 1));
     const float beta = wn_onnx_float(n, "beta", 1);
@@ -101,7 +102,9 @@ static wn_view pool(wn_importer *n) {
         round_up(&sweep, i, wn_view_dim(image, 1 + i));
     for (int i = 0; i < 4 && wn_onnx_int(n, "count_include_pad", 0); i++)
         sweep.counted_pad[i] = wn_min(stated.pad[i], sweep.pad[i]);
-    return channels_first(n, wn_graph_pool(n->graph, n->op, image, sweep));
+    const wn_dtype dtype = wn_view_dtype(image), working = wn_dtype_size(dtype) == 1 ? WN_F32 : dtype;
+    const wn_view pooled = wn_graph_pool(n->graph, n->op, wn_graph_cast(n->graph, image, working), sweep);
+    return channels_first(n, wn_graph_cast(n->graph, pooled, dtype));
 }
 
 const wn_onnx_row wn_onnx_layers[] = {

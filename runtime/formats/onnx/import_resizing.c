@@ -34,39 +34,41 @@ static method read_method(wn_importer *n) {
     return m;
 }
 
-/* Where an output element lies in the input. */
-static double source_of(method m, const resized_axis *r, int64_t index) {
-    const double i = (double)index, from = (double)r->from, to = (double)r->to, centred = (i + 0.5) / r->scale - 0.5;
+/* Where an output element lies in the input. This is in f32, as in other runtimes, since a position that is nearly
+ * whole must round as it does there. */
+static float source_of(method m, const resized_axis *r, int64_t index) {
+    const float i = (float)index, from = (float)r->from, to = (float)r->to, scale = (float)r->scale;
     switch (m.transform) {
-    case HALF_PIXEL_SYMMETRIC: return from / 2 * (1 - to / (r->scale * from)) + centred;
-    case PYTORCH_HALF_PIXEL: return r->to > 1 ? centred : 0;
+    case HALF_PIXEL_SYMMETRIC: return from / 2 * (1 - to / (scale * from)) + (i + 0.5F) / scale - 0.5F;
+    case PYTORCH_HALF_PIXEL: return r->to > 1 ? (i + 0.5F) / scale - 0.5F : 0;
     case ALIGN_CORNERS: return r->to > 1 ? i * (from - 1) / (to - 1) : 0;
-    case ASYMMETRIC: return i / r->scale;
-    case TF_HALF_PIXEL: return centred + 0.5;
-    default: return centred;
+    case ASYMMETRIC: return i / scale;
+    case TF_HALF_PIXEL: return (i + 0.5F) / scale;
+    default: return (i + 0.5F) / scale - 0.5F;
     }
 }
 
 static int64_t nearest_index(const wn_importer *n, method m, const resized_axis *r, double source) {
     /* Before opset 11 the rounding was unstated, and runtimes round up when they shrink. */
     const int rounding = n->opset < 11 && r->scale < 1 ? CEIL : m.rounding;
-    /* Through f32, a position that is whole or half but for rounding errors becomes exactly so. */
-    source = (float)source;
     if (rounding == PREFER_FLOOR || rounding == PREFER_CEIL)
         source += rounding == PREFER_FLOOR ? -0.5 : 0.5;
     return (int64_t)(rounding == PREFER_FLOOR || rounding == CEIL ? ceil(source) : floor(source));
 }
 
-static wn_view pick(wn_importer *n, wn_view x, const resized_axis *r, const int64_t *indices) {
+static bool only_repeats(const resized_axis *r, const int64_t *indices) {
     bool repeats = r->to % r->from == 0;
     for (int64_t i = 0; i < r->to && repeats; i++)
         repeats = indices[i] == i / (r->to / r->from);
-    if (repeats)
-        return wn_graph_repeat(n->graph, x, r->axis, r->to / r->from);
+    return repeats;
+}
+
+static wn_view pick(wn_importer *n, wn_view x, const resized_axis *r, const int64_t *indices) {
     return wn_graph_gather(n->graph, x, wn_graph_ints(n->graph, indices, r->to), r->axis);
 }
 
-static wn_view resize_axis(wn_importer *n, wn_view x, method m, const resized_axis *r) {
+/* Where elements are only repeated, this leaves that to the caller, which does all such axes in one copy. */
+static wn_view resize_axis(wn_importer *n, wn_view x, method m, const resized_axis *r, int64_t *repeats) {
     wn_graph *g = n->graph;
     if (r->from == r->to && r->scale == 1)
         return x;
@@ -80,6 +82,10 @@ static wn_view resize_axis(wn_importer *n, wn_view x, method m, const resized_ax
         const double source = fmin(fmax(source_of(m, r, i), 0), (double)(r->from - 1));
         indices[i] = m.mode == NEAREST ? wn_min(nearest_index(n, m, r, source), r->from - 1) : (int64_t)source;
         weights[i] = source - (double)indices[i];
+    }
+    if (m.mode == NEAREST && only_repeats(r, indices)) {
+        *repeats = r->to / r->from;
+        return x;
     }
     const wn_view low = pick(n, x, r, indices);
     if (m.mode == NEAREST)
@@ -141,12 +147,13 @@ static wn_view resize(wn_importer *n) {
         read_sizes(n, sizes, axes, count);
     else
         read_scales(n, axes, count);
+    int64_t repeats[WN_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
     for (int i = count - 1; i >= 0 && !wn_onnx_failed(n); i--) {
         if (axes[i].to < 0 || axes[i].to > INT32_MAX)
             return wn_onnx_invalid(n, "the scale or size of axis %d is out of range", axes[i].axis);
-        x = resize_axis(n, x, m, &axes[i]);
+        x = resize_axis(n, x, m, &axes[i], &repeats[axes[i].axis]);
     }
-    return x;
+    return wn_graph_repeat(n->graph, x, repeats);
 }
 
 const wn_onnx_row wn_onnx_resizing[] = {{"Resize", resize, 1, 4}, {"Upsample", resize, 1, 2}, {0}};

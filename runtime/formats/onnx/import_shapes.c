@@ -141,13 +141,11 @@ static wn_view expand(wn_importer *n) {
 }
 
 static wn_view tile(wn_importer *n) {
-    wn_view x = n->inputs[0];
+    const wn_view x = n->inputs[0];
     const wn_onnx_ints repeats = wn_onnx_list(n, "repeats", 1);
     if (repeats.count != wn_view_rank(x))
         return wn_onnx_invalid(n, "it has %lld repeats for %d dimensions", (long long)repeats.count, wn_view_rank(x));
-    for (int i = (int)repeats.count - 1; i >= 0; i--)
-        x = wn_graph_tile(n->graph, x, i, repeats.values[i]);
-    return x;
+    return wn_graph_tile(n->graph, x, repeats.values);
 }
 
 static wn_view concat(wn_importer *n) {
