@@ -8,6 +8,14 @@ function(wn_add_variant_group group)
     set_target_properties(winnow-${group} PROPERTIES WN_SOURCES "${arg_SOURCES}" WN_FLAGS "${arg_FLAGS}")
 endfunction()
 
+# Compiles the SIMD sources for one ISA, with the flags that follow its name. Kernels see 32-bit data as floats or as
+# integers, whichever suits, so types must not rule out aliasing.
+function(wn_add_isa isa)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/variants/simd/*.c)
+    string(TOUPPER ${isa} upper)
+    wn_add_variant_group(${isa} SOURCES ${sources} FLAGS -DWN_ISA_${upper} -fopenmp-simd -fno-strict-aliasing ${ARGN})
+endfunction()
+
 # Adds the object library TARGET, in which FUNCTION returns a catalog of the groups' variants, and with OPS of all ops.
 function(wn_add_catalog target)
     cmake_parse_arguments(PARSE_ARGV 1 arg "OPS;TEAM" "FUNCTION" "GROUPS")

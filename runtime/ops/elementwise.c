@@ -143,6 +143,16 @@ void wn_elementwise_args(const wn_problem *problem, float args[2]) {
         args[i] = problem->op->attributes[i].kind == WN_ATTRIBUTE_FLOATS ? problem->attributes[i].floats[0] : 0;
 }
 
+unsigned wn_irregular_operands(const wn_problem *problem) {
+    unsigned repeated = 0;
+    bool one_varies = false;
+    for (int i = 0; i < problem->input_count; i++) {
+        repeated |= wn_stride(&problem->inputs[i], -1) == 0 ? WN_INPUT_BIT(i) : 0;
+        one_varies |= wn_stride(&problem->inputs[i], -1) != 0 && wn_dim(&problem->inputs[i], -1) > 1;
+    }
+    return wn_spaced_operands(problem) & ~(one_varies ? repeated : 0);
+}
+
 wn_status wn_add_blocks(const wn_problem *problem, wn_plan_builder *plan, wn_block_function *kernel, double row_cycles,
                         double element_cycles) {
     const wn_operand *output = &problem->outputs[0];

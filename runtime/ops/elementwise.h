@@ -42,6 +42,10 @@ typedef void wn_block_function(const wn_block *block);
 /* The op's float attributes, in order. */
 void wn_elementwise_args(const wn_problem *problem, float args[2]);
 
+/* For wn_need_dense: the operands that keep a block from having steps of 1, but for inputs with a step of 0 beside one
+ * that has 1. */
+unsigned wn_irregular_operands(const wn_problem *problem);
+
 /* Adds a step that walks a simplified problem in blocks, with the estimate given per row and per element. */
 wn_status wn_add_blocks(const wn_problem *problem, wn_plan_builder *plan, wn_block_function *kernel, double row_cycles,
                         double element_cycles);

@@ -1,0 +1,83 @@
+/* The one blocking driver around the tiles. A unit is a block of rows times one panel of B, and panels vary fastest: a
+ * block of A stays in cache while B streams past, and threads share rows where there are several blocks, else columns.
+ * A variant says where the rows of A are; the driver does the rest. */
+#ifndef WN_VARIANTS_SIMD_GEMM_H
+#define WN_VARIANTS_SIMD_GEMM_H
+
+#include "ops/window.h"
+#include "variants/simd/tiles.h"
+
+typedef struct wn_gemm wn_gemm;
+
+/* One block's rows of A. */
+typedef struct wn_row_block {
+    const float *a; /* the start of this batch's A */
+    int64_t first, count;
+    const float **pointers; /* to fill in: segment s of row first + r starts at pointers[s * count + r] */
+    const float *zeros;     /* a segment of them, if the variant has spare floats */
+    float *spare;
+} wn_row_block;
+
+typedef void wn_locate_function(const wn_gemm *gemm, const wn_row_block *block);
+
+/* Matrices of one shape, and the offsets of each in the four operands and the output, in the order of a step's buffers.
+ * They have only the leading dimensions. */
+typedef struct wn_batch {
+    wn_operand operands[WN_RESULT + 1];
+    int64_t stride, addend_stride; /* between rows of the output, and of the residual */
+} wn_batch;
+
+struct wn_gemm {
+    /* From the variant. */
+    wn_locate_function *locate;
+    int64_t rows, columns, segments, depth; /* depth is that of each segment */
+    int64_t a_strides[3];                   /* for locate */
+    wn_window window;                       /* for locate */
+    wn_batch batch;
+    wn_finish finish;
+    int64_t spare_floats; /* scratch for locate, per block */
+    double locate_cycles; /* per row */
+    /* From wn_choose_blocking. */
+    int64_t vectors, blocks, panels;
+    int64_t slices; /* passes along K */
+};
+
+/* vectors: a panel's width. block: rows of A that stay in cache. depth: how much of K one pass takes; 0 is all. */
+#define wn_gemm_knobs WN_PER_ISA(wn_gemm_knobs)
+extern const wn_knob wn_gemm_knobs[3];
+
+/* Locates plain rows, a_strides[0] apart, of one segment. */
+#define wn_locate_rows WN_PER_ISA(wn_locate_rows)
+void wn_locate_rows(const wn_gemm *gemm, const wn_row_block *block);
+
+/* Declines knobs that come to the same as smaller ones. */
+#define wn_choose_blocking WN_PER_ISA(wn_choose_blocking)
+wn_status wn_choose_blocking(wn_gemm *gemm, const int *knobs, wn_plan_builder *plan);
+
+static inline int64_t wn_block_rows(const wn_gemm *gemm) {
+    return wn_ceil_div(gemm->rows, gemm->blocks);
+}
+
+/* The step that runs a blocked product, once the weights, seen as `matrices` [...,K,N], are packed. Its params are the
+ * gemm itself. */
+#define wn_gemm_step WN_PER_ISA(wn_gemm_step)
+wn_step wn_gemm_step(wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder *plan);
+
+/* Runs units of one matrix over some of the slices. The first of them adds the target's bias and addend, and the last
+ * clamps and activates. */
+#define wn_gemm_run WN_PER_ISA(wn_gemm_run)
+void wn_gemm_run(const wn_gemm *gemm, const float *a, const float *b, const wn_target *target, wn_range slices,
+                 void *scratch, wn_range units);
+
+/* Where matrix `index` of a batch lies in one of a step's buffers; NULL for an absent operand. */
+static inline float *wn_batch_data(const wn_batch *batch, const wn_work *work, int buffer, int64_t index) {
+    return work->buffers[buffer] ? (float *)work->buffers[buffer] + wn_offset_of(&batch->operands[buffer], index)
+                                 : NULL;
+}
+
+static inline wn_target wn_batch_target(const wn_batch *batch, const wn_work *work, int64_t index) {
+    return (wn_target){wn_batch_data(batch, work, WN_RESULT, index), wn_batch_data(batch, work, WN_BIAS, index),
+                       wn_batch_data(batch, work, WN_RESIDUAL, index), batch->stride, batch->addend_stride};
+}
+
+#endif

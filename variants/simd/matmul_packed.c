@@ -1,0 +1,13 @@
+/* The general matmul: b packed into panels, and a read where it lies. */
+#include "variants/simd/matmul.h"
+
+static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    if (wn_spaced_but_weights(problem))
+        return wn_need_dense(plan, wn_spaced_but_weights(problem));
+    wn_gemm gemm = wn_matmul_gemm(problem);
+    WN_TRY(wn_choose_blocking(&gemm, knobs, plan));
+    const wn_step step = wn_gemm_step(&gemm, &problem->inputs[WN_WEIGHTS], plan);
+    return wn_add_step(plan, &step);
+}
+
+SIMD_VARIANT(matmul_packed, "matmul", .knobs = WN_LIST(wn_gemm_knobs), .prepare = prepare);

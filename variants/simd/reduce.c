@@ -1,0 +1,106 @@
+/* Reductions. Where the last dimension is reduced, a unit is an output and lanes are folded at the end; where it is
+ * kept, a unit is a strip of outputs, and each lane has its own. */
+#include <math.h>
+
+#include "ops/axes.h"
+#include "variants/simd/vector.h"
+
+#define STRIP_VECTORS 8
+#define STRIP (STRIP_VECTORS * LANES)
+
+typedef struct reduction {
+    wn_lines lines;
+    bool along_rows;
+    float divisor;
+} reduction;
+
+/* The reduced elements are runs along the last of their dimensions. */
+static int64_t run_count(const reduction *p) {
+    return wn_elements(&p->lines.along) / wn_dim(&p->lines.along, -1);
+}
+
+static int64_t run_offset(const reduction *p, int64_t run) {
+    return wn_outer_offset(&p->lines.along, p->lines.along.shape.rank - 1, run);
+}
+
+WN_INLINE void reduce_rows(vf32_operator *combine, float neutral, const wn_work *work, int64_t begin, int64_t end) {
+    const reduction *p = work->params;
+    const int64_t runs = run_count(p), length = wn_dim(&p->lines.along, -1);
+    for (int64_t unit = begin; unit < end; unit++) {
+        const float *from = (const float *)work->buffers[0] + wn_offset_of(&p->lines.across, unit);
+        vf32 total = vf32_splat(neutral);
+        for (int64_t run = 0; run < runs; run++)
+            total = combine(total, vf32_fold_array(combine, neutral, from + (run ? run_offset(p, run) : 0), length));
+        ((float *)work->buffers[1])[wn_offset_of(&p->lines.output_across, unit)] = total[0] / p->divisor;
+    }
+}
+
+/* `lanes` is how many floats each vector has. */
+WN_INLINE void reduce_strip(vf32_operator *combine, float neutral, int vectors, int64_t lanes, const reduction *p,
+                            const float *from, float *to) {
+    const int64_t runs = run_count(p), length = wn_dim(&p->lines.along, -1), step = wn_stride(&p->lines.along, -1);
+    vf32 total[STRIP_VECTORS];
+    WN_FOR_UNROLLED (v, vectors)
+        total[v] = vf32_splat(neutral);
+    for (int64_t run = 0; run < runs; run++) {
+        const float *first = from + run_offset(p, run);
+        for (int64_t i = 0; i < length; i++)
+            WN_FOR_UNROLLED (v, vectors)
+                total[v] = combine(total[v], vf32_load_some(first + i * step + v * LANES, lanes));
+    }
+    WN_FOR_UNROLLED (v, vectors)
+        vf32_store_some(to + v * LANES, total[v] / p->divisor, lanes);
+}
+
+WN_INLINE void reduce_columns(vf32_operator *combine, float neutral, const wn_work *work, int64_t begin, int64_t end) {
+    const reduction *p = work->params;
+    const int64_t columns = wn_dim(&p->lines.across, -1), strips = wn_ceil_div(columns, STRIP);
+    for (int64_t unit = begin; unit < end; unit++) {
+        const int64_t first = unit % strips * STRIP, index = unit / strips * columns + first;
+        const float *from = (const float *)work->buffers[0] + wn_offset_of(&p->lines.across, index);
+        float *to = (float *)work->buffers[1] + wn_offset_of(&p->lines.output_across, index);
+        if (columns - first >= STRIP)
+            reduce_strip(combine, neutral, STRIP_VECTORS, LANES, p, from, to);
+        else
+            for (int64_t i = 0; first + i < columns; i += LANES)
+                reduce_strip(combine, neutral, 1, columns - first - i, p, from + i, to + i);
+    }
+}
+
+static wn_status add_reduction(const wn_problem *problem, wn_plan_builder *plan, wn_step_function *run, bool mean) {
+    const wn_operand *x = problem->inputs;
+    reduction p = {wn_lines_of(problem), (wn_axes_of(problem) >> (x->shape.rank - 1) & 1) != 0, 1};
+    const unsigned unfit = wn_spaced_operands(problem) & ~(p.along_rows ? WN_OUTPUT_BIT(0) : 0);
+    if (unfit)
+        return wn_need_dense(plan, unfit);
+    if (mean)
+        p.divisor = (float)wn_elements(&p.lines.along);
+    const int64_t outputs = wn_elements(problem->outputs), columns = wn_dim(x, -1), rows = wn_elements(x) / columns;
+    const int64_t units = p.along_rows ? outputs : outputs / columns * wn_ceil_div(columns, STRIP);
+    const double row_cycles = wn_vector_count(columns) + (p.along_rows ? 10 : 2 * wn_vector_count(columns % STRIP));
+    return wn_add_step(plan, &(wn_step){.run = run,
+                                        .units = units,
+                                        WN_PARAMS(p),
+                                        .buffers = {wn_input(plan, 0), wn_output(plan, 0)},
+                                        .cycles = 20 * (double)units + (double)rows * row_cycles});
+}
+
+#define REDUCE_VARIANT(id, combine, neutral, mean)                                                                     \
+    static wn_status run_##id(const wn_work *work, int64_t begin, int64_t end) {                                       \
+        if (((const reduction *)work->params)->along_rows)                                                             \
+            reduce_rows(combine, neutral, work, begin, end);                                                           \
+        else                                                                                                           \
+            reduce_columns(combine, neutral, work, begin, end);                                                        \
+        return WN_OK;                                                                                                  \
+    }                                                                                                                  \
+    static wn_status prepare_##id(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {                \
+        (void)knobs;                                                                                                   \
+        return add_reduction(problem, plan, run_##id, mean);                                                           \
+    }                                                                                                                  \
+    SIMD_VARIANT(id, #id, .prepare = prepare_##id)
+
+REDUCE_VARIANT(reduce_sum, vf32_add, 0, false);
+REDUCE_VARIANT(reduce_mean, vf32_add, 0, true);
+REDUCE_VARIANT(reduce_product, vf32_mul, 1, false);
+REDUCE_VARIANT(reduce_max, vf32_larger, -INFINITY, false);
+REDUCE_VARIANT(reduce_min, vf32_smaller, INFINITY, false);

@@ -1,0 +1,118 @@
+/* Softmax. The maximum need not mind NaN: one gives a NaN in the sum, and so in every result of its line. */
+#include "ops/axes.h"
+#include "variants/simd/functions.h"
+
+/* Along rows: a unit is a line, whose elements are neighbours. */
+
+static void softmax_row(const float *from, float *to, int64_t length) {
+    const vf32 largest = vf32_fold_array(vf32_at_least, -INFINITY, from, length);
+    const int64_t rest = length % LANES, whole = length - rest;
+    vf32 last = vf32_splat(0);
+    if (rest)
+        last = vf32_keep_first(vf32_exp_of_negative(vf32_load_first(from + whole, rest) - largest), rest, 0);
+    vf32 sum = last;
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < whole; i += LANES) {
+        const vf32 power = vf32_exp_of_negative(vf32_load(from + i) - largest);
+        vf32_store(to + i, power);
+        sum += power;
+    }
+    const vf32 scale = 1 / vf32_fold(vf32_add, sum);
+    for (int64_t i = 0; i < whole; i += LANES)
+        vf32_store(to + i, vf32_load(to + i) * scale);
+    if (rest)
+        vf32_store_first(to + whole, last * scale, rest);
+}
+
+static wn_status run_rows(const wn_work *work, int64_t begin, int64_t end) {
+    const wn_lines *p = work->params;
+    for (int64_t line = begin; line < end; line++)
+        softmax_row((const float *)work->buffers[0] + wn_offset_of(&p->across, line),
+                    (float *)work->buffers[1] + wn_offset_of(&p->output_across, line), wn_dim(&p->along, 0));
+    return WN_OK;
+}
+
+static wn_status prepare_rows(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    (void)knobs;
+    if (problem->attributes[0].ints[0] != -1)
+        return wn_decline(plan, "needs the last axis");
+    if (wn_spaced_operands(problem))
+        return wn_need_dense(plan, wn_spaced_operands(problem));
+    const wn_lines lines = wn_lines_of(problem);
+    const int64_t count = wn_elements(&lines.across);
+    return wn_add_step(plan,
+                       &(wn_step){.run = run_rows,
+                                  .units = count,
+                                  WN_PARAMS(lines),
+                                  .buffers = {wn_input(plan, 0), wn_output(plan, 0)},
+                                  .cycles = (double)count * (40 + 10 * wn_vector_count(wn_dim(&lines.along, 0)))});
+}
+
+SIMD_VARIANT(softmax_rows, "softmax", .prepare = prepare_rows);
+
+/* Across lines: a unit is a vector of lines, each in its own lane. It suits an axis that is not the last, and lines too
+ * short to fill a vector, whose elements are then moved lane by lane. */
+
+#define LONGEST_SPACED_LINE 16
+
+WN_INLINE vf32 load_lanes(const float *from, int64_t step, int64_t count) {
+    if (step == 1)
+        return vf32_load_some(from, count);
+    vf32 value = {0};
+    WN_FOR_UNROLLED (i, LANES)
+        value[i] = from[wn_min(i, count - 1) * step];
+    return value;
+}
+
+WN_INLINE void store_lanes(float *to, int64_t step, vf32 value, int64_t count) {
+    if (step == 1)
+        vf32_store_some(to, value, count);
+    else
+        WN_FOR_UNROLLED (i, LANES)
+            if (i < count)
+                to[i * step] = value[i];
+}
+
+static wn_status run_lanes(const wn_work *work, int64_t begin, int64_t end) {
+    const wn_lines *p = work->params;
+    const int64_t length = wn_dim(&p->along, 0), columns = wn_dim(&p->across, -1), groups = wn_ceil_div(columns, LANES);
+    const int64_t from_step = wn_stride(&p->across, -1), to_step = wn_stride(&p->output_across, -1);
+    vf32 *line = work->scratch;
+    for (int64_t unit = begin; unit < end; unit++) {
+        const int64_t first = unit % groups * LANES, index = unit / groups * columns + first, count = columns - first;
+        const float *from = (const float *)work->buffers[0] + wn_offset_of(&p->across, index);
+        float *to = (float *)work->buffers[1] + wn_offset_of(&p->output_across, index);
+        vf32 largest = vf32_splat(-INFINITY), sum = vf32_splat(0);
+        for (int64_t i = 0; i < length; i++) {
+            line[i] = load_lanes(from + i * p->along.strides[0], from_step, count);
+            largest = vf32_at_least(largest, line[i]);
+        }
+        for (int64_t i = 0; i < length; i++) {
+            line[i] = vf32_exp_of_negative(line[i] - largest);
+            sum += line[i];
+        }
+        const vf32 scale = 1 / sum;
+        for (int64_t i = 0; i < length; i++)
+            store_lanes(to + i * p->output_along.strides[0], to_step, line[i] * scale, count);
+    }
+    return WN_OK;
+}
+
+static wn_status prepare_lanes(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    (void)knobs;
+    const wn_lines lines = wn_lines_of(problem);
+    const int64_t length = wn_dim(&lines.along, 0);
+    if (lines.across.shape.rank == 0 || (problem->attributes[0].ints[0] == -1 && length > LONGEST_SPACED_LINE))
+        return wn_decline(plan, "needs several lines, which are short if they lie along the last axis");
+    const int64_t columns = wn_dim(&lines.across, -1);
+    const int64_t units = wn_elements(&lines.across) / columns * wn_ceil_div(columns, LANES);
+    const int spaced = (wn_stride(&lines.across, -1) != 1) + (wn_stride(&lines.output_across, -1) != 1);
+    return wn_add_step(plan, &(wn_step){.run = run_lanes,
+                                        .units = units,
+                                        WN_PARAMS(lines),
+                                        .buffers = {wn_input(plan, 0), wn_output(plan, 0)},
+                                        .thread_scratch = (size_t)length * sizeof(vf32),
+                                        .cycles = (double)(units * (60 + length * (12 + LANES * spaced)))});
+}
+
+SIMD_VARIANT(softmax_lanes, "softmax", .prepare = prepare_lanes);

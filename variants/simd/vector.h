@@ -1,0 +1,178 @@
+/* The SIMD sources are written once over this header, and compiled once per ISA. An ISA's own header supplies:
+ *
+ *   WN_ISA, WN_ISA_FEATURES            its name, and what the CPU must have
+ *   vf32, LANES, REGISTERS             a vector of its own width, which takes C's operators
+ *   FMA_CYCLES                         for estimates: cycles per multiply-add of one vector
+ *   vf32_fma(a, b, c), vf32_sqrt(x)
+ *   vf32_at_least(x, low), vf32_at_most(x, high)    these keep a NaN in x; the bound must be a number
+ *   vf32_load_first(from, count), vf32_store_first(to, value, count)
+ *                                      these touch only count < LANES elements; the other lanes load as 0 */
+#ifndef WN_VARIANTS_SIMD_VECTOR_H
+#define WN_VARIANTS_SIMD_VECTOR_H
+
+#include <string.h>
+
+#include "ops/variant.h"
+
+/* Templates are functions that callers give constants, so loops unroll and arrays of vectors become registers. */
+#define WN_INLINE static inline __attribute__((always_inline))
+#define WN_FOR_UNROLLED(index, count) _Pragma("GCC unroll 32") for (int64_t index = 0; (index) < (count); (index)++)
+
+#if defined(WN_ISA_AVX512)
+#include "variants/simd/isa/avx512.h"
+#elif defined(WN_ISA_AVX2)
+#include "variants/simd/isa/avx2.h"
+#elif defined(WN_ISA_NEON)
+#include "variants/simd/isa/neon.h"
+#else
+#include "variants/simd/isa/plain.h"
+#endif
+
+#define WN_JOIN_TOKENS(a, b) a##_##b
+#define WN_JOIN(a, b) WN_JOIN_TOKENS(a, b)
+#define WN_QUOTE_TOKEN(token) #token
+#define WN_QUOTE(token) WN_QUOTE_TOKEN(token)
+
+/* Gives a name that one file shares with others a copy per ISA. */
+#define WN_PER_ISA(name) WN_JOIN(name, WN_ISA)
+
+/* Defines "simd.ISA.ID". The build finds these lines, and lists them in the built-in catalog. */
+#define SIMD_TYPED_VARIANT(id, op_name, set, ...)                                                                      \
+    const wn_variant WN_JOIN(WN_PER_ISA(wn_variant), id) = {.size = sizeof(wn_variant),                                \
+                                                            .name = "simd." WN_QUOTE(WN_ISA) "." #id,                  \
+                                                            .op = op_name,                                             \
+                                                            .family = WN_FAMILY_SIMD,                                  \
+                                                            .dtypes = set,                                             \
+                                                            .needs = WN_ISA_FEATURES,                                  \
+                                                            .takes_strides = true,                                     \
+                                                            __VA_ARGS__}
+#define SIMD_VARIANT(id, op_name, ...) SIMD_TYPED_VARIANT(id, op_name, WN_DTYPES_F32, __VA_ARGS__)
+
+/* A comparison of vectors gives a vi32 with all bits set where it holds. */
+typedef int32_t vi32 __attribute__((vector_size(sizeof(vf32))));
+typedef uint32_t vu32 __attribute__((vector_size(sizeof(vf32))));
+typedef float v4f32 __attribute__((vector_size(16)));
+
+WN_INLINE vf32 vf32_splat(float value) {
+    return value - (vf32){0};
+}
+
+WN_INLINE vf32 vf32_load(const float *from) {
+    vf32 value;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+WN_INLINE void vf32_store(float *to, vf32 value) {
+    memcpy(to, &value, sizeof value);
+}
+
+/* These take any count from 1, and move at most a whole vector. */
+WN_INLINE vf32 vf32_load_some(const float *from, int64_t count) {
+    return count >= LANES ? vf32_load(from) : vf32_load_first(from, count);
+}
+
+WN_INLINE void vf32_store_some(float *to, vf32 value, int64_t count) {
+    if (count >= LANES)
+        vf32_store(to, value);
+    else
+        vf32_store_first(to, value, count);
+}
+
+WN_INLINE vf32 vf32_select(vi32 mask, vf32 where_set, vf32 elsewhere) {
+    return (vf32)(((vi32)where_set & mask) | ((vi32)elsewhere & ~mask));
+}
+
+/* Keeps the first `count` lanes, and fills the others. */
+WN_INLINE vf32 vf32_keep_first(vf32 value, int64_t count, float fill) {
+    static const int32_t lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    vi32 index;
+    memcpy(&index, lanes, sizeof index);
+    return vf32_select(index < (int32_t)count, value, vf32_splat(fill));
+}
+
+WN_INLINE vf32 vf32_abs(vf32 x) {
+    return (vf32)((vi32)x & INT32_MAX);
+}
+
+/* `size` must not be negative. */
+WN_INLINE vf32 vf32_with_sign(vf32 size, vf32 sign) {
+    return (vf32)((vi32)size | ((vi32)sign & INT32_MIN));
+}
+
+WN_INLINE vf32 vf32_clamp(vf32 x, float low, float high) {
+    return vf32_at_most(vf32_at_least(x, vf32_splat(low)), vf32_splat(high));
+}
+
+/* All bits set, which is itself a NaN, where x is one. */
+WN_INLINE vi32 vf32_is_nan(vf32 x) {
+    return x != x; /* NOLINT(misc-redundant-expression) */
+}
+
+/* NaN wins. */
+WN_INLINE vf32 vf32_larger(vf32 a, vf32 b) {
+    return (vf32)((vi32)vf32_at_least(a, b) | vf32_is_nan(b));
+}
+
+WN_INLINE vf32 vf32_smaller(vf32 a, vf32 b) {
+    return (vf32)((vi32)vf32_at_most(a, b) | vf32_is_nan(b));
+}
+
+WN_INLINE vf32 vf32_add(vf32 a, vf32 b) {
+    return a + b;
+}
+
+WN_INLINE vf32 vf32_mul(vf32 a, vf32 b) {
+    return a * b;
+}
+
+/* Swaps each lane with the one `distance` away, which is a power of two. */
+#define WN_LANES_4(first, distance)                                                                                    \
+    ((first) ^ (distance)) % LANES, (((first) + 1) ^ (distance)) % LANES, (((first) + 2) ^ (distance)) % LANES,        \
+        (((first) + 3) ^ (distance)) % LANES
+#if LANES == 4
+#define WN_SWAPPED(x, d) __builtin_shufflevector(x, x, WN_LANES_4(0, d))
+#elif LANES == 8
+#define WN_SWAPPED(x, d) __builtin_shufflevector(x, x, WN_LANES_4(0, d), WN_LANES_4(4, d))
+#else
+#define WN_SWAPPED(x, d)                                                                                               \
+    __builtin_shufflevector(x, x, WN_LANES_4(0, d), WN_LANES_4(4, d), WN_LANES_4(8, d), WN_LANES_4(12, d))
+#endif
+
+typedef vf32 vf32_operator(vf32 a, vf32 b);
+
+/* Combines all lanes, and leaves the result in each. */
+WN_INLINE vf32 vf32_fold(vf32_operator *combine, vf32 x) {
+    if (LANES > 8)
+        x = combine(x, WN_SWAPPED(x, 8));
+    if (LANES > 4)
+        x = combine(x, WN_SWAPPED(x, 4));
+    x = combine(x, WN_SWAPPED(x, 2));
+    return combine(x, WN_SWAPPED(x, 1));
+}
+
+/* Combines `count` neighbouring floats in the same way. `neutral` changes nothing that it is combined with. */
+WN_INLINE vf32 vf32_fold_array(vf32_operator *combine, float neutral, const float *x, int64_t count) {
+    vf32 total = vf32_splat(neutral), others[3] = {total, total, total};
+    int64_t i = 0;
+    if (count >= 4 * LANES) {
+        for (; i + 4 * LANES <= count; i += 4 * LANES) {
+            total = combine(total, vf32_load(x + i));
+            WN_FOR_UNROLLED (v, 3)
+                others[v] = combine(others[v], vf32_load(x + i + (v + 1) * LANES));
+        }
+        total = combine(combine(total, others[0]), combine(others[1], others[2]));
+    }
+    for (; i + LANES <= count; i += LANES)
+        total = combine(total, vf32_load(x + i));
+    if (i < count)
+        total = combine(total, vf32_keep_first(vf32_load_first(x + i, count - i), count - i, neutral));
+    return vf32_fold(combine, total);
+}
+
+/* For estimates: how many vectors hold `count` floats. A partial one costs as much as two. */
+static inline double wn_vector_count(int64_t count) {
+    return (double)wn_ceil_div(count, LANES) + (count % LANES != 0);
+}
+
+#endif
