@@ -286,13 +286,12 @@ static const char *reason_to_skip(const wn_context *context, const wn_problem *p
         return "does not take this dtype";
     if (!entry->reference && entry->variant->numerics > context->setting.numerics)
         return "has looser numerics than the setting allows";
-    const wn_entry_range entries = wn_context_entries(context, problem->op);
-    if (problem->op->parts && entry == &entries.items[entries.count - 1])
-        return NULL; /* the parts stand in for a missing reference, and leave empty operands to their children */
-    if (!entry->reference && wn_elements(&problem->outputs[0]) == 0)
+    /* References serve empty tensors, and sums and windows over nothing, so that no other kernel has to. */
+    if (entry->reference || entry->parts)
+        return NULL;
+    if (wn_elements(&problem->outputs[0]) == 0)
         return "has nothing to compute";
-    /* The reference also serves sums and windows over nothing, so that no other variant has to. */
-    for (int i = 0; i < problem->input_count && !entry->reference; i++)
+    for (int i = 0; i < problem->input_count; i++)
         if (wn_is_present(&problem->inputs[i]) && wn_elements(&problem->inputs[i]) == 0)
             return "does not take an empty input";
     return NULL;

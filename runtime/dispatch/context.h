@@ -29,6 +29,7 @@ typedef struct wn_entry {
     uint64_t fingerprint;
     bool threaded;  /* it is derived, and has the extra knob "threads" */
     bool reference; /* never set for a threaded entry */
+    bool parts;     /* it is derived from the op's parts, which are the reference of an op that has no other */
     bool available; /* this device has the features that it needs */
 } wn_entry;
 

@@ -45,11 +45,11 @@ static bool find_default(const wn_build *build, const wn_problem *problem, wn_ch
            lowest_estimate(build, problem, WN_FAMILY_PLUGIN, choice);
 }
 
-/* An op with no reference of its own has its parts for one, and they are registered last. */
+/* Parts are registered last, so they serve only where the op has no reference of its own. */
 static bool find_reference(const wn_context *context, const wn_op *op, wn_choice *choice) {
     const wn_entry_range entries = wn_context_entries(context, op);
     for (size_t i = 0; i < entries.count; i++) {
-        if (entries.items[i].reference || (op->parts && i + 1 == entries.count)) {
+        if (entries.items[i].reference || entries.items[i].parts) {
             *choice = wn_choice_at(context, &entries.items[i], 0);
             return true;
         }

@@ -123,7 +123,8 @@ static wn_status add_parts(const registry *r, const wn_op *op, uint64_t fingerpr
                             .family = WN_FAMILY_PORTABLE,
                             .takes_strides = true,
                             .prepare = prepare_parts};
-    const wn_entry entry = entry_of(r, op, variant, fingerprint);
+    wn_entry entry = entry_of(r, op, variant, fingerprint);
+    entry.parts = true;
     return add_entry(r, &entry);
 }
 

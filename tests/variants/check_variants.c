@@ -9,7 +9,7 @@
 #include "tuner/check/check.h"
 
 #ifdef WN_TEST_WIDE_ISA
-/* The SIMD sources with AVX-512's lane and register counts, over plain vectors: see wide_isa.h. */
+/* The SIMD sources with AVX-512's lane and register counts, over plain vectors. */
 const wn_catalog *wn_wide_catalog(void);
 #endif
 

@@ -20,25 +20,29 @@ typedef struct exp_parts {
     vf32 fraction;
 } exp_parts;
 
-/* For |x| under 170. Adding 1.5 * 2^23 rounds to an integer; ln 2 is split so that n times its head is exact. */
-WN_INLINE exp_parts vf32_exp_parts(vf32 x) {
-    static const float tail[] = {0.499992281F, 0.166671172F, 0.0418906696F, 0.0083124768F}; /* 0.9u */
+/* For |x| under 170. Adding 1.5 * 2^23 rounds to an integer; ln 2 is split so that n times its head is exact. `fine`
+ * spends one more term, for callers that need the fraction itself to be precise. */
+WN_INLINE exp_parts vf32_exp_parts(vf32 x, bool fine) {
+    static const float coarse_tail[] = {0.499992281F, 0.166671172F, 0.0418906696F, 0.0083124768F}; /* 0.9u */
+    static const float fine_tail[] = {0.49999994F, 0.166665196F, 0.0416683964F, 0.00836879853F,
+                                      0.00138144405F}; /* 0.03u */
     const vf32 rounder = vf32_splat(0x1.8p23F + 127);
     const vf32 shifted = vf32_fma(x, vf32_splat(1.44269504F), rounder), n = shifted - rounder;
     const vf32 r = vf32_fma(n, vf32_splat(2.12194440e-4F), vf32_fma(n, vf32_splat(-0.693359375F), x));
-    return (exp_parts){(vu32)shifted, vf32_fma(vf32_polynomial(r, WN_LIST(tail)), r * r, r)};
+    const vf32 tail = fine ? vf32_polynomial(r, WN_LIST(fine_tail)) : vf32_polynomial(r, WN_LIST(coarse_tail));
+    return (exp_parts){(vu32)shifted, vf32_fma(tail, r * r, r)};
 }
 
 /* For x at most 0. At -88 the power's bits are all 0, so lower values give exactly 0. */
 WN_INLINE vf32 vf32_exp_of_negative(vf32 x) {
-    const exp_parts parts = vf32_exp_parts(vf32_at_least(x, vf32_splat(-88)));
+    const exp_parts parts = vf32_exp_parts(vf32_at_least(x, vf32_splat(-88)), false);
     const vf32 power = (vf32)(parts.biased << 23);
     return vf32_fma(power, parts.fraction, power);
 }
 
 /* 2^n is applied in two halves, so that results overflow and fade as they should. */
 WN_INLINE vf32 vf32_exp(vf32 x) {
-    const exp_parts parts = vf32_exp_parts(vf32_clamp(x, -104, 89));
+    const exp_parts parts = vf32_exp_parts(vf32_clamp(x, -104, 89), true);
     const vu32 doubled_bias = (parts.biased + 127) & 0x3ff, half = doubled_bias >> 1;
     const vf32 power = (vf32)(half << 23);
     return vf32_fma(power, parts.fraction, power) * (vf32)((doubled_bias - half) << 23);
@@ -51,7 +55,7 @@ WN_INLINE vf32 vf32_sigmoid(vf32 x) {
 
 /* Through e^-2|x| - 1, which keeps its precision near 0. */
 WN_INLINE vf32 vf32_tanh(vf32 x) {
-    const exp_parts parts = vf32_exp_parts(vf32_at_least(-2 * vf32_abs(x), vf32_splat(-40)));
+    const exp_parts parts = vf32_exp_parts(vf32_at_least(-2 * vf32_abs(x), vf32_splat(-40)), true);
     const vf32 power = (vf32)(parts.biased << 23), less_one = vf32_fma(power, parts.fraction, power - 1);
     return vf32_with_sign(vf32_abs(less_one) / (2 + less_one), x);
 }

@@ -1,0 +1,147 @@
+/* Warm runs create no thread and allocate nothing, in Winnow or in the OpenMP library. This takes over the process's
+ * allocation functions, so it is a program of its own. */
+#define _GNU_SOURCE
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <winnow/model.h>
+
+#include "tests/graph/onnx_writer.h"
+#include "tuner/check/check.h"
+
+#define THREADS 4
+
+static long allocations;
+
+static void *counted(void *memory) {
+    __atomic_fetch_add(&allocations, 1, __ATOMIC_RELAXED);
+    return memory;
+}
+
+#ifdef __SANITIZE_ADDRESS__
+
+void __sanitizer_malloc_hook(void *memory, size_t bytes);
+void __sanitizer_malloc_hook(void *memory, size_t bytes) {
+    (void)bytes;
+    counted(memory);
+}
+
+#else
+
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t nmemb, size_t size);
+void *__libc_realloc(void *ptr, size_t size);
+void *__libc_memalign(size_t alignment, size_t size);
+void *memalign(size_t alignment, size_t size);
+
+void *malloc(size_t size) {
+    return counted(__libc_malloc(size));
+}
+
+void *calloc(size_t nmemb, size_t size) {
+    return counted(__libc_calloc(nmemb, size));
+}
+
+void *realloc(void *ptr, size_t size) {
+    return counted(__libc_realloc(ptr, size));
+}
+
+void *memalign(size_t alignment, size_t size) {
+    return counted(__libc_memalign(alignment, size));
+}
+
+void *aligned_alloc(size_t alignment, size_t size) {
+    return memalign(alignment, size);
+}
+
+int posix_memalign(void **memptr, size_t alignment, size_t size) {
+    *memptr = memalign(alignment, size);
+    return *memptr == NULL;
+}
+
+#endif
+
+static wn_error error;
+
+static void must(bool holds, const char *what) {
+    if (!holds) {
+        fprintf(stderr, "FAILED: %s. %s\n", what, error.message);
+        _Exit(1);
+    }
+}
+
+/* Ids only grow, so a thread that was replaced changes their sum. */
+static long sum_of_thread_ids(int *count) {
+    DIR *tasks = opendir("/proc/self/task");
+    must(tasks != NULL, "threads can be listed");
+    long sum = 0;
+    *count = 0;
+    for (const struct dirent *task; (task = readdir(tasks)) != NULL; *count += task->d_name[0] != '.')
+        sum += strtol(task->d_name, NULL, 10);
+    closedir(tasks);
+    return sum;
+}
+
+/* Plans that take one, two and all threads, which must not change the team, and a model. */
+typedef struct subjects {
+    wn_plan *plans[3];
+    wn_model *model;
+    wn_program *program;
+} subjects;
+
+static void run_all(const subjects *s) {
+    static float input[1 << 14], output[1 << 14];
+    const void *inputs[] = {input};
+    void *outputs[] = {output};
+    for (size_t i = 0; i < WN_COUNT(s->plans); i++)
+        must(wn_plan_run(s->plans[i], inputs, outputs, NULL, &error) == WN_OK, "a plan runs");
+    must(wn_program_run(s->program, inputs, outputs, &error) == WN_OK, "the program runs");
+}
+
+static subjects make_subjects(const wn_context *context, const message *bytes) {
+    static const char *const choices[] = {"openmp.portable.relu:threads=2", "portable.relu",
+                                          "openmp.portable.relu:threads=4"};
+    subjects s;
+    wn_problem problem;
+    must(wn_problem_scan(context->ops, context->op_count, "relu f32[4096]", &problem, &error) == WN_OK, "it parses");
+    for (size_t i = 0; i < WN_COUNT(choices); i++) {
+        wn_choice choice;
+        must(wn_choice_parse(context, choices[i], &choice) &&
+                 wn_plan_build(context, &(wn_plan_request){&problem, .choice = &choice}, &s.plans[i], &error) == WN_OK,
+             choices[i]);
+    }
+    must(wn_model_open_bytes(context, bytes->data, bytes->size, &s.model, &error) == WN_OK &&
+             wn_program_create(s.model, &SHAPE(1, 4, 64, 6), &s.program, &error) == WN_OK,
+         "the model loads");
+    must(wn_program_plan(s.program, 0)->family == WN_FAMILY_OPENMP, "the model runs on threads");
+    return s;
+}
+
+int main(void) {
+    const wn_context_options options = {sizeof options, wn_builtin_catalog(), .threads = THREADS,
+                                        .family = WN_FAMILY_OPENMP};
+    wn_context *context;
+    must(wn_context_create(&options, &context, &error) == WN_OK, "a context is made");
+    const message bytes = small_network();
+    const subjects s = make_subjects(context, &bytes);
+    must(allocations > 0, "allocations are counted");
+    run_all(&s);
+
+    int count;
+    const long ids = sum_of_thread_ids(&count), before = allocations;
+    must(count == THREADS, "the team has the budget's size");
+    for (int i = 0; i < 50; i++)
+        run_all(&s);
+    must(allocations == before, "warm runs allocate nothing");
+    must(sum_of_thread_ids(&count) == ids, "warm runs create no thread");
+
+    for (size_t i = 0; i < WN_COUNT(s.plans); i++)
+        wn_plan_destroy(s.plans[i]);
+    wn_program_destroy(s.program);
+    wn_model_close(s.model);
+    wn_context_destroy(context);
+    free(bytes.data);
+    return 0;
+}

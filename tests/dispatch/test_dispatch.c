@@ -1,0 +1,215 @@
+/* Which choice serves a problem. Tables are laid out here by hand, from the format in dispatch/table.h. */
+#include "dispatch/table.h"
+#include "tests/support/support.h"
+
+#define PROBLEM "matmul f32[2,8,64] f32[64,48]:const"
+#define KEY "matmul f32[16,64] f32[64,48]:const"
+#define NARROW "simd." BASE_ISA ".matmul_packed:vectors=1,block=24,depth=0"
+#define WIDE "simd." BASE_ISA ".matmul_packed:vectors=3,block=24,depth=0"
+
+typedef struct image {
+    unsigned char bytes[1024];
+    size_t size;
+} image;
+
+static void put_number(image *table, size_t at, size_t value, size_t width) {
+    for (size_t i = 0; i < width; i++)
+        table->bytes[at + i] = (unsigned char)(value >> 8 * i);
+}
+
+static void put_text(image *table, size_t at, const char *text) {
+    put_number(table, at, table->size, 4);
+    memcpy(table->bytes + table->size, text, strlen(text) + 1);
+    table->size += strlen(text) + 1;
+}
+
+static image image_of(const char *device, const wn_table_row *rows, size_t count) {
+    wn_device here;
+    wn_device_detect(&here);
+    image table = {{'W', 'N', 'T', 'B', 1}, 20 + 16 * count};
+    put_number(&table, 12, count, 4);
+    put_text(&table, 16, device ? device : here.id);
+    for (size_t i = 0; i < count; i++) {
+        put_text(&table, 20 + 16 * i, rows[i].key);
+        put_text(&table, 24 + 16 * i, rows[i].choice);
+        put_number(&table, 28 + 16 * i, (size_t)rows[i].setting.threads, 2);
+        put_number(&table, 31 + 16 * i, (size_t)rows[i].setting.numerics, 1);
+        put_number(&table, 32 + 16 * i, rows[i].setting.streamed, 1);
+    }
+    put_number(&table, 8, table.size, 4);
+    return table;
+}
+
+static wn_status adopt(const image *given, size_t size, wn_table **table) {
+    return wn_table_adopt(NULL, memcpy(wn_allocate(NULL, size), given->bytes, size), size, table, &error);
+}
+
+static wn_table *table;
+static wn_context *context;
+static wn_plan *plan;
+
+static void tear_down(void) {
+    wn_plan_destroy(plan);
+    wn_context_destroy(context);
+    wn_table_close(table);
+}
+
+TestSuite(dispatch, .fini = tear_down);
+
+/* Plans PROBLEM with a table of these rows. */
+static const wn_plan_info *dispatched(const char *device, const wn_table_row *rows, size_t count, int threads,
+                                      const wn_catalog *plugin) {
+    const image bytes = image_of(device, rows, count);
+    tear_down();
+    assert_ok(adopt(&bytes, bytes.size, &table));
+    context = make_context(threads, plugin, table);
+    plan = draft_of(context, PROBLEM, NULL);
+    return wn_plan_describe(plan);
+}
+
+static const wn_plan_info *with_winner(const char *choice, const wn_catalog *plugin) {
+    return dispatched(NULL, &(wn_table_row){KEY, choice, {1}}, 1, 1, plugin);
+}
+
+static wn_status do_nothing(const wn_problem *problem, const int *knobs, wn_plan_builder *builder) {
+    (void)problem, (void)knobs, (void)builder;
+    return WN_OK;
+}
+
+Test(dispatch, the_winner_of_the_key_runs) {
+    const wn_table_row rows[] = {
+        {"add f32[4] f32[4]", "portable.add", {1}}, {KEY, NARROW, {1}}, {"relu f32[4]", "x", {1}}};
+    const wn_plan_info *info = dispatched(NULL, WN_LIST(rows), 1, NULL);
+    cr_assert_str_eq(info->choice, NARROW);
+    cr_assert_eq(info->source, WN_SOURCE_WINNER);
+    cr_assert_str_eq(info->problem, PROBLEM);
+    cr_assert_str_eq(info->key, KEY);
+}
+
+Test(dispatch, an_untuned_key_gets_the_choice_with_the_lowest_estimate) {
+    const wn_plan_info *info = dispatched(NULL, NULL, 0, 1, NULL);
+    cr_assert(info->source == WN_SOURCE_DEFAULT && info->family == WN_FAMILY_SIMD);
+    assert_contains(info->reason, "not been tuned");
+    const wn_problem problem = problem_of(context, PROBLEM);
+    const wn_entry_range entries = wn_context_entries(context, problem.op);
+    for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
+        for (size_t i = 0; i < wn_choice_count(context, entry); i++) {
+            const wn_choice choice = wn_choice_at(context, entry, i);
+            const wn_probe probe = wn_plan_probe(context, &problem, &choice, false);
+            cr_assert(probe.declined || probe.cycles >= plan->cycles);
+        }
+    }
+}
+
+Test(dispatch, winner_for_a_missing_isa_falls_back_to_the_default) {
+    static const wn_variant future = {sizeof future, "future", "matmul", .needs = UINT64_C(1) << 63,
+                                      .prepare = do_nothing};
+    static const wn_variant *const variants[] = {&future};
+    static const wn_catalog plugin = CATALOG_OF(variants);
+    cr_assert_eq(with_winner("future", &plugin)->source, WN_SOURCE_DEFAULT);
+}
+
+Test(dispatch, winner_that_is_unknown_or_does_not_fit_falls_back_to_the_default) {
+    static const char *const winners[] = {"gone",
+                                          "portable.add",
+                                          "simd." BASE_ISA ".matmul_gemv",
+                                          NARROW ",new=1",
+                                          "simd." BASE_ISA ".matmul_packed:vectors=99",
+                                          ""};
+    for (size_t i = 0; i < WN_COUNT(winners); i++) {
+        const wn_plan_info *info = with_winner(winners[i], NULL);
+        cr_assert_eq(info->source, WN_SOURCE_DEFAULT, "%s", winners[i]);
+        assert_contains(info->reason, "its winner");
+    }
+}
+
+Test(dispatch, table_of_another_device_gives_defaults_and_says_so) {
+    const wn_plan_info *info = dispatched("0123456789abcdef", &(wn_table_row){KEY, NARROW, {1}}, 1, 1, NULL);
+    cr_assert_eq(info->source, WN_SOURCE_DEFAULT);
+    assert_contains(info->reason, "another device");
+}
+
+Test(dispatch, a_missing_setting_takes_the_nearest_but_never_looser_numerics) {
+    const wn_table_row rows[] = {{KEY, NARROW, {1, .streamed = true}},
+                                 {KEY, "portable.matmul", {3, .numerics = WN_NUMERICS_FAST}},
+                                 {KEY, WIDE, {4}}};
+    cr_assert_str_eq(dispatched(NULL, WN_LIST(rows), 1, NULL)->choice, NARROW);
+    cr_assert_str_eq(dispatched(NULL, WN_LIST(rows), 3, NULL)->choice, WIDE);
+    assert_contains(plan->info.reason, "another thread count");
+}
+
+Test(dispatch, a_winner_never_takes_more_threads_than_the_budget) {
+    const wn_table_row row = {KEY, "openmp." BASE_ISA ".matmul_packed:vectors=1,block=24,depth=0,threads=8", {8}};
+    cr_assert_eq(dispatched(NULL, &row, 1, 2, NULL)->source, WN_SOURCE_WINNER);
+    cr_assert_eq(plan->schedule.threads, 2);
+}
+
+Test(dispatch, an_outside_variant_runs_only_once_it_has_won) {
+    static const wn_variant free_of_cost = {sizeof free_of_cost, "free_of_cost", "matmul", .prepare = do_nothing};
+    static const wn_variant *const variants[] = {&free_of_cost};
+    static const wn_catalog plugin = CATALOG_OF(variants);
+    cr_assert_eq(dispatched(NULL, NULL, 0, 1, &plugin)->family, WN_FAMILY_SIMD);
+    cr_assert_eq(with_winner("free_of_cost", &plugin)->family, WN_FAMILY_PLUGIN);
+}
+
+Test(dispatch, a_preferred_family_overrides_a_winner_of_another) {
+    with_winner(NARROW, NULL);
+    const wn_family families[] = {WN_FAMILY_PORTABLE, WN_FAMILY_SIMD, WN_FAMILY_VULKAN};
+    for (size_t i = 0; i < WN_COUNT(families); i++) {
+        context->family = families[i];
+        wn_plan *preferred = draft_of(context, PROBLEM, NULL);
+        cr_assert_str_eq(preferred->info.choice, i == 0 ? "portable.matmul" : NARROW);
+        cr_assert_eq(preferred->info.source, i == 0 ? WN_SOURCE_OVERRIDE : WN_SOURCE_WINNER);
+        wn_plan_destroy(preferred);
+    }
+}
+
+Test(dispatch, the_reference_is_the_last_resort) {
+    context = make_context(1, NULL, NULL);
+    plan = draft_of(context, "matmul f64[2,3] f64[3,4]", NULL);
+    cr_assert_eq(plan->info.source, WN_SOURCE_REFERENCE);
+}
+
+Test(dispatch, children_have_winners_of_their_own) {
+    with_winner(NARROW, NULL);
+    wn_plan *parent = draft_of(context, PROBLEM " act=tanh", "portable.matmul_parts");
+    cr_assert_str_eq(parent->children.items[0].choice, NARROW);
+    cr_assert_eq(parent->children.items[0].source, WN_SOURCE_WINNER);
+    cr_assert_eq(parent->children.items[1].source, WN_SOURCE_DEFAULT);
+    wn_plan_destroy(parent);
+}
+
+Test(dispatch, a_damaged_table_is_refused_or_harmless) {
+    const image whole = image_of(NULL, &(wn_table_row){KEY, NARROW, {1}}, 1);
+    wn_table *damaged;
+    for (size_t at = 0; at < whole.size; at++) {
+        cr_assert_eq(adopt(&whole, at, &damaged), WN_ERROR_FORMAT);
+        image flipped = whole;
+        flipped.bytes[at] ^= 0x81;
+        if (adopt(&flipped, flipped.size, &damaged) != WN_OK)
+            continue;
+        wn_context *user = make_context(1, NULL, damaged);
+        wn_plan_destroy(draft_of(user, PROBLEM, NULL));
+        wn_context_destroy(user);
+        wn_table_close(damaged);
+    }
+}
+
+Test(dispatch, a_bad_catalog_is_refused_by_name) {
+    static const struct {
+        wn_variant variant;
+        const char *message;
+    } bad[] = {
+        {{sizeof(wn_variant), "portable.add", "add", .prepare = do_nothing}, "two variants are named portable.add"},
+        {{sizeof(wn_variant), "mine", "addd", .prepare = do_nothing}, "no catalog has its op, \"addd\""},
+        {{sizeof(wn_variant), "my:own", "add", .prepare = do_nothing}, "no space, colon"},
+        {{sizeof(wn_variant), "mine", "add"}, "needs a prepare function"},
+    };
+    for (size_t i = 0; i < WN_COUNT(bad); i++) {
+        const wn_variant *const variants[] = {&bad[i].variant};
+        const wn_catalog catalog = CATALOG_OF(variants), *plugin = &catalog;
+        const wn_context_options options = {sizeof options, wn_builtin_catalog(), &plugin, 1};
+        cr_assert_eq(wn_context_create(&options, &context, &error), WN_ERROR_ARGUMENT);
+        assert_contains(error.message, bad[i].message);
+    }
+}

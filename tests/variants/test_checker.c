@@ -1,0 +1,124 @@
+/* The harness is only as good as the checker, so this plants faults in a correct matmul and expects each to be caught.
+ */
+#include <math.h>
+
+#include "ops/epilogue.h"
+#include "tests/support/support.h"
+
+typedef enum fault {
+    NO_FAULT,
+    WRONG_LAST_ELEMENT,
+    DROPS_ONE_TERM,
+    HALF_PRECISION,
+    LOSES_NAN,
+    NO_UPPER_CLIP,
+    READS_OLD_OUTPUT,
+    READS_OLD_SCRATCH,
+    SKIPS_LAST_ELEMENT,
+    CLEARS_OUTPUT_FIRST,
+    CHANGES_INPUT,
+    FILLS_GAP_IN_OUTPUT,
+    GIVES_ERROR,
+} fault;
+
+typedef struct planted {
+    fault kind;
+    int64_t rows, columns, depth, stride;
+} planted;
+
+static float with_11_bits(float value) {
+    int exponent;
+    const float fraction = frexpf(value, &exponent);
+    return ldexpf(roundf(fraction * 2048), exponent - 11);
+}
+
+static float element(const planted *p, const wn_work *work, int64_t row, int64_t column, bool last) {
+    const float *a = work->buffers[WN_SOURCE], *b = work->buffers[WN_WEIGHTS], *residual = work->buffers[WN_RESIDUAL];
+    float sum = residual[row * p->stride + column];
+    for (int64_t k = p->kind == DROPS_ONE_TERM && last; k < p->depth; k++) {
+        sum += a[row * p->depth + k] * b[k * p->columns + column];
+        sum = p->kind == HALF_PRECISION ? with_11_bits(sum) : sum;
+    }
+    if (p->kind == WRONG_LAST_ELEMENT && last)
+        sum += 0.03F;
+    if (p->kind == LOSES_NAN && isnan(sum))
+        return 0;
+    return sum < 0 ? 0 : sum > 6 && p->kind != NO_UPPER_CLIP ? 6 : sum;
+}
+
+static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
+    const planted *p = work->params;
+    float *output = work->buffers[WN_RESULT];
+    for (int64_t row = begin; row < end; row++) {
+        for (int64_t column = 0; column < p->columns; column++) {
+            float *to = &output[row * p->stride + column];
+            const bool last = row + 1 == p->rows && column + 1 == p->columns;
+            const float stale = p->kind == READS_OLD_OUTPUT    ? *to
+                                : p->kind == READS_OLD_SCRATCH ? *(float *)work->scratch
+                                                               : 0;
+            if (p->kind == CLEARS_OUTPUT_FIRST)
+                *to = 0;
+            if (p->kind != SKIPS_LAST_ELEMENT || !last)
+                *to = element(p, work, row, column, last) + 0 * stale;
+        }
+    }
+    if (p->kind == CHANGES_INPUT)
+        *(float *)work->buffers[WN_SOURCE] += 1;
+    if (p->kind == FILLS_GAP_IN_OUTPUT)
+        output[p->columns] = 0;
+    return p->kind == GIVES_ERROR ? WN_ERROR_DATA : WN_OK;
+}
+
+static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    const planted p = {(fault)knobs[0], wn_dim(problem->outputs, 0), wn_dim(problem->outputs, 1),
+                       wn_dim(problem->inputs, 1), wn_stride(problem->outputs, 0)};
+    return wn_add_step(plan,
+                       &(wn_step){run, p.rows, WN_PARAMS(p), WN_EPILOGUE_BUFFERS(plan, wn_input(plan, WN_WEIGHTS)),
+                                  .thread_scratch = sizeof(float)});
+}
+
+static const wn_knob knobs[] = {{"fault", WN_VALUES(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12)}};
+static const wn_variant variant = {sizeof variant,          "planted",         "matmul", .takes_strides = true,
+                                   .knobs = WN_LIST(knobs), .prepare = prepare};
+
+Test(checker, each_planted_fault_is_caught_with_its_reason) {
+    static const struct {
+        wn_outcome outcome;
+        const char *detail;
+    } expected[] = {
+        [NO_FAULT] = {WN_OUTCOME_PASSED, ""},
+        [WRONG_LAST_ELEMENT] = {WN_OUTCOME_WRONG_VALUE, "output 38 is"},
+        [DROPS_ONE_TERM] = {WN_OUTCOME_WRONG_VALUE, "output 38 is"},
+        [HALF_PRECISION] = {WN_OUTCOME_WRONG_VALUE, "ordinary inputs"},
+        [LOSES_NAN] = {WN_OUTCOME_WRONG_VALUE, "is 0, not nan"},
+        [NO_UPPER_CLIP] = {WN_OUTCOME_WRONG_VALUE, "not 6"},
+        [READS_OLD_OUTPUT] = {WN_OUTCOME_WRONG_VALUE, "output 0 is nan"},
+        [READS_OLD_SCRATCH] = {WN_OUTCOME_WRONG_VALUE, "output 0 is nan"},
+        [SKIPS_LAST_ELEMENT] = {WN_OUTCOME_WRONG_VALUE, "output 38 is nan"},
+        [CLEARS_OUTPUT_FIRST] = {WN_OUTCOME_WRONG_VALUE, "in place"},
+        [CHANGES_INPUT] = {WN_OUTCOME_STRAY_WRITE, "changed its input a"},
+        [FILLS_GAP_IN_OUTPUT] = {WN_OUTCOME_STRAY_WRITE, "outside its output"},
+        [GIVES_ERROR] = {WN_OUTCOME_FAILED, "its kernel failed"},
+    };
+    static const wn_variant *const variants[] = {&variant};
+    static const wn_catalog plugin = CATALOG_OF(variants);
+    wn_context *context = make_context(1, &plugin, NULL);
+    const wn_problem problem = problem_of(
+        context, "matmul f32[3,4608] f32[4608,13] none f32[3,13]:strides=16,1 act=clamp act_args=0,6 out_strides=16,1");
+    wn_choice choice = choice_of(context, "planted");
+    /* Whatever the seed: under the clamp, half of all outputs are 0 in any one round. */
+    for (uint64_t seed = 1; seed <= 8; seed++) {
+        wn_case *subject;
+        assert_ok(wn_case_create(context, &problem, seed, &subject, &error));
+        /* The correct one comes last, to show that the others left the case sound. */
+        for (choice.knobs[0] = GIVES_ERROR; choice.knobs[0] >= NO_FAULT; choice.knobs[0]--) {
+            wn_verdict verdict;
+            assert_ok(wn_case_check(subject, &choice, false, &verdict, &error));
+            cr_assert_eq(verdict.outcome, expected[choice.knobs[0]].outcome, "fault %d, seed %d: %s %s",
+                         choice.knobs[0], (int)seed, wn_outcome_name(verdict.outcome), verdict.detail);
+            assert_contains(verdict.detail, expected[choice.knobs[0]].detail);
+        }
+        wn_case_destroy(subject);
+    }
+    wn_context_destroy(context);
+}
