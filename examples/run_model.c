@@ -1,0 +1,104 @@
+/* Runs a model with its winners, through the public interface alone:
+ *
+ *     winnow tune model.onnx
+ *     run-model model.onnx winnow.db
+ *
+ * So that it suits any model, each open dimension is 1, f32 inputs are all 1, and other inputs are all 0. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <winnow/winnow.h>
+
+enum { MAX_TENSORS = 64 };
+
+typedef struct application {
+    wn_table *table;
+    wn_context *context;
+    wn_model *model;
+    wn_program *program;
+    void *inputs[MAX_TENSORS], *outputs[MAX_TENSORS];
+    wn_error error;
+} application;
+
+static bool give_up(application *app, const char *message) {
+    snprintf(app->error.message, sizeof app->error.message, "%s", message);
+    return false;
+}
+
+/* Once, at start-up: all lookups and allocations happen here. */
+static bool load(application *app, const char *model_path, const char *database_path) {
+    if (wn_db_load_table(NULL, database_path, &app->table, &app->error) != WN_OK)
+        return false;
+    wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
+    options.table = app->table;
+    if (wn_context_create(&options, &app->context, &app->error) != WN_OK ||
+        wn_model_open(app->context, model_path, &app->model, &app->error) != WN_OK)
+        return false;
+    if (wn_model_input_count(app->model) > MAX_TENSORS || wn_model_output_count(app->model) > MAX_TENSORS)
+        return give_up(app, "the model has too many inputs or outputs for this example");
+
+    wn_shape shapes[MAX_TENSORS];
+    for (size_t i = 0; i < wn_model_input_count(app->model); i++) {
+        shapes[i] = wn_model_input(app->model, i)->shape;
+        for (int d = 0; d < shapes[i].rank; d++)
+            if (shapes[i].dims[d] == WN_UNKNOWN)
+                shapes[i].dims[d] = 1;
+    }
+    return wn_program_create(app->model, shapes, &app->program, &app->error) == WN_OK;
+}
+
+static float *make_buffer(const wn_tensor_info *tensor) {
+    const size_t count = (size_t)wn_shape_elements(&tensor->shape);
+    float *buffer = calloc(count + 1, wn_dtype_size(tensor->dtype));
+    for (size_t i = 0; buffer && tensor->dtype == WN_F32 && i < count; i++)
+        buffer[i] = 1;
+    return buffer;
+}
+
+static bool run(application *app) {
+    for (size_t i = 0; i < MAX_TENSORS; i++) {
+        const wn_tensor_info *input = wn_program_input(app->program, i), *output = wn_program_output(app->program, i);
+        app->inputs[i] = input ? make_buffer(input) : NULL;
+        app->outputs[i] = output ? make_buffer(output) : NULL;
+        if ((input && !app->inputs[i]) || (output && !app->outputs[i]))
+            return give_up(app, "out of memory");
+    }
+    /* This is the call to repeat for each new input. */
+    return wn_program_run(app->program, (const void *const *)app->inputs, app->outputs, &app->error) == WN_OK;
+}
+
+static void report(const application *app) {
+    size_t winners = 0;
+    for (size_t i = 0; i < wn_program_plan_count(app->program); i++)
+        winners += wn_program_plan(app->program, i)->source == WN_SOURCE_WINNER;
+    printf("%zu of %zu plans are winners\n", winners, wn_program_plan_count(app->program));
+    for (size_t i = 0; i < MAX_TENSORS && app->outputs[i]; i++) {
+        const wn_tensor_info *output = wn_program_output(app->program, i);
+        printf("%s: %lld elements", output->name, (long long)wn_shape_elements(&output->shape));
+        if (output->dtype == WN_F32)
+            printf(", the first is %g", *(const float *)app->outputs[i]);
+        printf("\n");
+    }
+}
+
+int main(int argc, char **argv) {
+    if (argc != 3) {
+        fprintf(stderr, "usage: run-model MODEL DATABASE\n");
+        return 2;
+    }
+    application app = {0};
+    const bool ran = load(&app, argv[1], argv[2]) && run(&app);
+    if (ran)
+        report(&app);
+    else
+        fprintf(stderr, "run-model: %s\n", app.error.message);
+
+    for (size_t i = 0; i < MAX_TENSORS; i++) {
+        free(app.inputs[i]);
+        free(app.outputs[i]);
+    }
+    wn_program_destroy(app.program);
+    wn_model_close(app.model);
+    wn_context_destroy(app.context);
+    wn_table_close(app.table);
+    return ran ? 0 : 1;
+}

@@ -1,0 +1,5 @@
+#include "tuner/tuner.h"
+
+int main(int argc, char **argv) {
+    return wn_tuner_main(argc, argv, NULL, 0);
+}

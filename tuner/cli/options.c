@@ -1,0 +1,150 @@
+#include "tuner/cli/options.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "dispatch/context.h"
+
+static const wn_option common_options[] = {
+    WN_OPTION("json", NULL, FLAG, json, "print one JSON value; progress goes to standard error"),
+    WN_OPTION("help", NULL, FLAG, help, "print this help"),
+};
+
+/* getopt_long gives an option's index plus this, clear of all characters. */
+enum { FIRST_CODE = 256 };
+
+static size_t option_count(const wn_command *command) {
+    return command->option_count + WN_COUNT(common_options);
+}
+
+static const wn_option *option_at(const wn_command *command, size_t index) {
+    return index < command->option_count ? &command->options[index] : &common_options[index - command->option_count];
+}
+
+static wn_status read_threads(const char *text, int *threads, wn_error *error) {
+    const char *cursor = text;
+    int64_t value;
+    if (!wn_scan_int(&cursor, &value) || *cursor || value < 1 || value > WN_MAX_THREADS)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not a whole number from 1 to %d", text, WN_MAX_THREADS);
+    *threads = (int)value;
+    return WN_OK;
+}
+
+static wn_status read_duration(const char *text, double *seconds, wn_error *error) {
+    static const struct {
+        const char *suffix;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+    const char *cursor = text;
+    float value;
+    if (wn_scan_float(&cursor, &value) && value > 0 && value < 1e9F) {
+        for (size_t i = 0; i < WN_COUNT(units); i++) {
+            *seconds = value * units[i].seconds;
+            if (strcmp(cursor, units[i].suffix) == 0)
+                return WN_OK;
+        }
+    }
+    return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not a time above 0, such as 500ms, 60s, 10m or 1h", text);
+}
+
+static wn_status read_family(const char *text, wn_family *family, wn_error *error) {
+    char names[128];
+    wn_text list = wn_text_over(names, sizeof names);
+    for (*family = WN_FAMILY_PORTABLE; wn_family_name(*family); (*family)++) {
+        if (strcmp(text, wn_family_name(*family)) == 0)
+            return WN_OK;
+        wn_print(&list, "%s%s", list.length ? ", " : "", wn_family_name(*family));
+    }
+    return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not a family; they are %s", text, names);
+}
+
+static wn_status store_value(const wn_option *option, const char *text, void *field, wn_error *error) {
+    wn_words *words = field;
+    if (option->value && !*text)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "the value is empty; pass %s", option->value);
+    switch (option->kind) {
+    case WN_OPTION_FLAG: *(bool *)field = true; break;
+    case WN_OPTION_TEXT: *(const char **)field = text; break;
+    case WN_OPTION_REPEATED: words->items[words->count++] = text; break;
+    case WN_OPTION_THREADS: return read_threads(text, field, error);
+    case WN_OPTION_DURATION: return read_duration(text, field, error);
+    case WN_OPTION_FAMILY: return read_family(text, field, error);
+    }
+    return WN_OK;
+}
+
+static wn_status take_option(const wn_command *command, int code, char **argv, wn_arguments *arguments,
+                             wn_error *error) {
+    if (code == 1) {
+        arguments->targets.items[arguments->targets.count++] = optarg;
+        return WN_OK;
+    }
+    if (code == 'h') {
+        arguments->help = true;
+        return WN_OK;
+    }
+    if (code == ':')
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s needs a value; see winnow %s --help", argv[optind - 1],
+                       command->name);
+    if (code < FIRST_CODE) {
+        const char letter[] = {'-', (char)optopt, '\0'};
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s has no option %s; see winnow %s --help", command->name,
+                       optopt && optopt < FIRST_CODE ? letter : argv[optind - 1], command->name);
+    }
+    const wn_option *option = option_at(command, (size_t)(code - FIRST_CODE));
+    const wn_status status = store_value(option, optarg, (char *)arguments + option->offset, error);
+    if (status != WN_OK)
+        wn_error_prefix(error, "--%s", option->name);
+    return status;
+}
+
+static wn_status check_targets(const wn_command *command, const wn_words *targets, wn_error *error) {
+    if (targets->count < command->min_targets)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s needs %s; see winnow %s --help", command->name, command->operands,
+                       command->name);
+    if (targets->count > command->max_targets)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s takes %s, so \"%s\" is one too many; see winnow %s --help",
+                       command->name, command->max_targets ? "one target (a problem's text needs quotes)" : "no target",
+                       targets->items[command->max_targets], command->name);
+    return WN_OK;
+}
+
+wn_status wn_parse_arguments(const wn_command *command, int argc, char **argv, wn_pool *pool, wn_arguments *arguments,
+                             wn_error *error) {
+    *arguments = (wn_arguments){0};
+    wn_words *lists[] = {&arguments->dims, &arguments->shapes, &arguments->inputs, &arguments->targets};
+    for (size_t i = 0; i < WN_COUNT(lists); i++) {
+        lists[i]->items = wn_pool_allocate(pool, (size_t)argc, sizeof *lists[i]->items);
+        if (!lists[i]->items)
+            return wn_out_of_memory(error);
+    }
+    struct option *table = wn_pool_allocate(pool, option_count(command) + 1, sizeof *table);
+    if (!table)
+        return wn_out_of_memory(error);
+    for (size_t i = 0; i < option_count(command); i++) {
+        const wn_option *option = option_at(command, i);
+        table[i] =
+            (struct option){option->name, option->value ? required_argument : no_argument, NULL, FIRST_CODE + (int)i};
+    }
+    optind = 0;
+    /* "-" returns operands in place, whatever POSIXLY_CORRECT says; ":" leaves the messages to us. */
+    for (int code; (code = getopt_long(argc, argv, "-:h", table, NULL)) != -1;)
+        WN_TRY(take_option(command, code, argv, arguments, error));
+    while (optind < argc)
+        arguments->targets.items[arguments->targets.count++] = argv[optind++];
+    return arguments->help ? WN_OK : check_targets(command, &arguments->targets, error);
+}
+
+void wn_print_help(const wn_command *command) {
+    printf("usage: winnow %s%s%s [OPTIONS]\n\n%s\n", command->name, *command->operands ? " " : "", command->operands,
+           command->summary);
+    if (strstr(command->operands, "TARGET"))
+        printf("A TARGET is a model file, a workload file, or a problem's text in quotes.\n");
+    printf("\noptions:\n");
+    for (size_t i = 0; i < option_count(command); i++) {
+        const wn_option *option = option_at(command, i);
+        char form[64];
+        snprintf(form, sizeof form, "--%s %s", option->name, option->value ? option->value : "");
+        printf("  %-22s %s\n", form, option->help);
+    }
+}

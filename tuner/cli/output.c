@@ -1,0 +1,102 @@
+#include "tuner/cli/output.h"
+
+#include <math.h>
+
+void wn_say(FILE *stream, const char *format, ...) {
+    char line[2 * WN_PROBLEM_TEXT_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    for (char *c = line; *c; c++)
+        if (((unsigned char)*c < ' ' || *c == '\x7f') && (*c != '\n' || c[1]))
+            *c = '?';
+    fputs(line, stream);
+}
+
+wn_phrase wn_time_phrase(double microseconds) {
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    wn_phrase phrase = {"-"};
+    double value = microseconds * 1e3;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < WN_COUNT(units); unit++)
+        value /= 1e3;
+    if (isfinite(value))
+        snprintf(phrase.text, sizeof phrase.text, "%.*f %s", (value < 99.95) + (value < 9.995), value, units[unit]);
+    return phrase;
+}
+
+wn_phrase wn_list_phrase(const json_t *list) {
+    wn_phrase phrase;
+    wn_text text = wn_text_over(phrase.text, sizeof phrase.text);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        wn_print(&text, "%s%s", i ? ", " : "", json_string_value(json_array_get(list, i)));
+    const char *name;
+    const json_t *count;
+    json_object_foreach((json_t *)list, name, count) {
+        if (json_integer_value(count))
+            wn_print(&text, "%s%lld %s", text.length ? ", " : "", json_integer_value(count), name);
+    }
+    if (!text.length)
+        wn_print(&text, "none");
+    return phrase;
+}
+
+/* Gives up the array, and returns NULL, if the value cannot be added. */
+static json_t *appended(json_t *array, json_t *value) {
+    if (json_array_append_new(array, value) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+json_t *wn_json_shape(const wn_shape *shape) {
+    json_t *dims = json_array();
+    for (int i = 0; i < shape->rank; i++)
+        dims = appended(dims, json_integer(shape->dims[i]));
+    return dims;
+}
+
+json_t *wn_json_dtypes(wn_dtype_set dtypes) {
+    json_t *names = json_array();
+    for (wn_dtype dtype = WN_F32; dtype < WN_DTYPE_COUNT; dtype++)
+        if (wn_dtype_in(dtype, dtypes))
+            names = appended(names, json_string(wn_dtype_name(dtype)));
+    return names;
+}
+
+wn_status wn_report_dispatch(const wn_session *session, json_t *report, wn_error *error) {
+    WN_TRY(wn_json_set(report, "threads", json_integer(wn_context_threads(session->context)), error));
+    WN_TRY(wn_json_set(report, "database", wn_json_text(session->db ? wn_db_path(session->db) : NULL), error));
+    json_t *sources = json_object();
+    WN_TRY(wn_json_set(report, "sources", sources, error));
+    for (wn_source source = WN_SOURCE_OVERRIDE; wn_source_name(source); source++)
+        WN_TRY(wn_json_set(sources, wn_source_name(source), json_integer(0), error));
+    json_t *families = json_object();
+    WN_TRY(wn_json_set(report, "families", families, error));
+    for (wn_family family = WN_FAMILY_PORTABLE; wn_family_name(family); family++)
+        WN_TRY(wn_json_set(families, wn_family_name(family), json_integer(0), error));
+    return WN_OK;
+}
+
+static void add_to(json_t *counts, const char *name, int64_t count) {
+    json_integer_set(json_object_get(counts, name), wn_count_at(counts, name) + count);
+}
+
+void wn_count_plan(json_t *report, const wn_plan_info *plan, int64_t count) {
+    add_to(json_object_get(report, "sources"), wn_source_name(plan->source), count);
+    add_to(json_object_get(report, "families"), wn_family_name(plan->family), count);
+}
+
+void wn_count_program(json_t *report, const wn_program *program) {
+    for (size_t i = 0; i < wn_program_plan_count(program); i++)
+        wn_count_plan(report, wn_program_plan(program, i), 1);
+}
+
+void wn_print_dispatch(const json_t *report) {
+    const char *database = wn_text_at(report, "database");
+    printf("threads   %lld\n", wn_count_at(report, "threads"));
+    wn_say(stdout, "database  %s\n", database ? database : "none (untuned)");
+    printf("sources   %s\n", wn_list_phrase(json_object_get(report, "sources")).text);
+    printf("families  %s\n", wn_list_phrase(json_object_get(report, "families")).text);
+}

@@ -1,0 +1,35 @@
+/* Pieces of reports that several commands share. */
+#ifndef WN_TUNER_CLI_OUTPUT_H
+#define WN_TUNER_CLI_OUTPUT_H
+
+#include "tuner/cli/session.h"
+
+/* As fprintf, but a control character other than a final newline is shown as '?'. Use it for names from files. */
+WN_PRINTF(2, 3) void wn_say(FILE *stream, const char *format, ...);
+
+/* A little text, returned by value. */
+typedef struct wn_phrase {
+    char text[256];
+} wn_phrase;
+
+/* "412 ns", "12.3 us", "4.56 ms" or "1.20 s"; "-" for NAN. */
+wn_phrase wn_time_phrase(double microseconds);
+
+/* "a, b" for an array of strings, and "3 a, 1 b" for an object of counts, of which those that are 0 are left out. */
+wn_phrase wn_list_phrase(const json_t *list);
+
+json_t *wn_json_shape(const wn_shape *shape);
+
+/* An array of the names of the dtypes in the set. */
+json_t *wn_json_dtypes(wn_dtype_set dtypes);
+
+/* Adds threads and database, and sources and families with every count at 0. */
+wn_status wn_report_dispatch(const wn_session *session, json_t *report, wn_error *error);
+
+/* Adds to those counts. */
+void wn_count_plan(json_t *report, const wn_plan_info *plan, int64_t count);
+void wn_count_program(json_t *report, const wn_program *program);
+
+void wn_print_dispatch(const json_t *report);
+
+#endif

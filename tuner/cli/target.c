@@ -1,0 +1,89 @@
+#include "tuner/cli/target.h"
+
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "tuner/cli/session.h"
+
+wn_status wn_blame(const char *name, wn_status status, wn_error *error) {
+    if (status != WN_OK)
+        wn_error_prefix(error, "%s", name);
+    return status;
+}
+
+/* A damaged model should get the model reader's message, not a complaint about its first line. */
+static bool is_meant_as_model(const char *path, const wn_mapping *file) {
+    const char *extension = strrchr(path, '.');
+    return wn_is_model(file->data, file->size) || memchr(file->data, '\0', file->size) ||
+           (extension && strcasecmp(extension, ".onnx") == 0);
+}
+
+static wn_status read_workload(const wn_session *session, wn_target *target, const wn_mapping *file, wn_error *error) {
+    wn_status status = wn_workload_parse(&target->problems, session->context, file->data, file->size, error);
+    if (status == WN_OK && !target->problems.count)
+        status = wn_fail(error, WN_ERROR_FORMAT, "neither a model nor a workload: it lists no problem");
+    return wn_blame(target->name, status, error);
+}
+
+static wn_status open_target(const wn_session *session, wn_target *target, wn_error *error) {
+    const char *name = target->name;
+    target->problems = wn_workload_over(&session->allocator, false);
+    if (strchr(name, '[') && access(name, F_OK) != 0)
+        return wn_workload_add(&target->problems, session->context, name, false, 1, NULL, error);
+    wn_mapping file;
+    WN_TRY(wn_platform_map(name, &file, error));
+    const wn_status status = is_meant_as_model(name, &file)
+                                 ? wn_model_open(session->context, name, &target->model, error)
+                                 : read_workload(session, target, &file, error);
+    wn_platform_unmap(&file);
+    return status;
+}
+
+wn_status wn_targets_open(wn_session *session, wn_error *error) {
+    const wn_words *names = &session->arguments.targets;
+    session->targets = wn_pool_allocate(&session->pool, names->count + 1, sizeof *session->targets);
+    if (!session->targets)
+        return wn_out_of_memory(error);
+    for (size_t i = 0; i < names->count; i++) {
+        wn_target *target = &session->targets[session->target_count++];
+        target->name = names->items[i];
+        WN_TRY(open_target(session, target, error));
+    }
+    return wn_targets_bind(session, error);
+}
+
+void wn_target_release(const wn_session *session, wn_target *target) {
+    for (size_t i = 0; target->files && i < wn_model_input_count(target->model); i++)
+        wn_release(&session->allocator, target->files[i].data);
+    wn_model_close(target->model);
+    wn_workload_release(&target->problems);
+}
+
+wn_status wn_target_add_problems(const wn_session *session, const wn_target *target, wn_workload *workload,
+                                 wn_error *error) {
+    for (size_t i = 0; i < target->problems.count; i++) {
+        const wn_workload_item *item = target->problems.items[i];
+        WN_TRY(wn_workload_add(workload, session->context, item->text, item->streamed, item->count, NULL, error));
+    }
+    for (size_t i = 0; i < target->binding_count; i++) {
+        const wn_program_request request = {.input_shapes = target->bindings[i].shapes, .draft = true};
+        wn_program *program;
+        WN_TRY(wn_blame(target->bindings[i].name, wn_program_build(target->model, &request, &program, error), error));
+        const wn_status status = wn_workload_add_program(workload, session->context, program, error);
+        wn_program_destroy(program);
+        WN_TRY(status);
+    }
+    return WN_OK;
+}
+
+wn_status wn_target_only_binding(const wn_target *target, const wn_binding **binding, wn_error *error) {
+    if (!target->model)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s: not a model; winnow bench runs workloads and problems",
+                       target->name);
+    if (target->binding_count != 1)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s: this command runs one shape; give each --dim one value",
+                       target->name);
+    *binding = target->bindings;
+    return WN_OK;
+}

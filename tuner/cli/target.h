@@ -1,0 +1,40 @@
+/* Targets: models bound to shapes, workload files, and problems given as text. */
+#ifndef WN_TUNER_CLI_TARGET_H
+#define WN_TUNER_CLI_TARGET_H
+
+#include "formats/tensor_file.h"
+#include "tuner/cli/options.h"
+#include "tuner/search/workload.h"
+
+/* One shape for each of a model's inputs. */
+typedef struct wn_binding {
+    const char *name; /* the model's path, and the dimensions that were given several values */
+    wn_shape *shapes;
+} wn_binding;
+
+typedef struct wn_target {
+    const char *name;
+    wn_workload problems; /* of a target that is no model */
+    wn_model *model;
+    wn_tensor *files;     /* one per input; data is NULL where no --input gave one */
+    wn_binding *bindings; /* one for each combination of --dim's values */
+    size_t binding_count;
+} wn_target;
+
+/* Passes the status on, and puts the name before the message of a failure. */
+wn_status wn_blame(const char *name, wn_status status, wn_error *error);
+
+/* Opens and binds each of the session's targets, with its context. */
+wn_status wn_targets_open(wn_session *session, wn_error *error);
+void wn_target_release(const wn_session *session, wn_target *target);
+
+/* Applies --input, --shape and --dim to the session's models. */
+wn_status wn_targets_bind(wn_session *session, wn_error *error);
+
+wn_status wn_target_add_problems(const wn_session *session, const wn_target *target, wn_workload *workload,
+                                 wn_error *error);
+
+/* For commands that run one program. */
+wn_status wn_target_only_binding(const wn_target *target, const wn_binding **binding, wn_error *error);
+
+#endif

@@ -1,0 +1,104 @@
+#include <math.h>
+#include <string.h>
+
+#include "tuner/cli/output.h"
+#include "tuner/cli/tune.h"
+
+enum { MAX_ROWS = 12, MAX_REJECTIONS = 10 };
+
+static double total_time(const json_t *result) {
+    return wn_figure_at(result, "tuned_us") * (double)wn_count_at(result, "count");
+}
+
+/* The costliest result that comes after `previous` in the order of falling time; NULL when none is left. */
+static const json_t *next_costliest(const json_t *results, const json_t *previous) {
+    const json_t *best = NULL;
+    bool past_previous = false;
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *result = json_array_get(results, i);
+        const double time = total_time(result), limit = previous ? total_time(previous) : INFINITY;
+        if ((time < limit || (time == limit && past_previous)) && (!best || time > total_time(best)))
+            best = result;
+        past_previous |= result == previous;
+    }
+    return best;
+}
+
+static void print_winners(const json_t *report) {
+    const json_t *results = json_object_get(report, "results"), *result = NULL;
+    const long long winners = wn_count_at(report, "tuned") + wn_count_at(report, "current");
+    if (winners)
+        printf("%6s %9s %9s  %s\n", "count", "untuned", "tuned", "problem, and its winner");
+    for (int row = 0; row < MAX_ROWS && (result = next_costliest(results, result)); row++) {
+        printf("%6lld %9s %9s  %s\n", wn_count_at(result, "count"),
+               wn_time_phrase(wn_figure_at(result, "default_us")).text,
+               wn_time_phrase(wn_figure_at(result, "tuned_us")).text, wn_text_at(result, "problem"));
+        const char *decision = wn_text_at(result, "decision");
+        const bool kept = strcmp(decision, "tie") == 0 || strcmp(decision, "default_fastest") == 0;
+        wn_say(stdout, "%30s%s%s\n", "", wn_text_at(result, "choice"), kept ? " (the default)" : "");
+    }
+    if (winners > MAX_ROWS)
+        printf("%28s... and %lld cheaper; winnow explain shows them all\n", "", winners - MAX_ROWS);
+    if (winners)
+        putchar('\n');
+}
+
+static void print_troubles(const json_t *report) {
+    const json_t *rejected = json_object_get(report, "rejected"), *results = json_object_get(report, "results");
+    for (size_t i = 0; i < json_array_size(rejected) && i < MAX_REJECTIONS; i++) {
+        const json_t *row = json_array_get(rejected, i);
+        wn_say(stdout, "rejected: %s on %s: %s: %s\n", wn_text_at(row, "choice"), wn_text_at(row, "problem"),
+               wn_text_at(row, "outcome"), wn_text_at(row, "detail"));
+    }
+    if (json_array_size(rejected) > MAX_REJECTIONS)
+        printf("rejected: %zu more; winnow explain shows them all\n", json_array_size(rejected) - MAX_REJECTIONS);
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *row = json_array_get(results, i);
+        if (wn_text_at(row, "failure"))
+            wn_say(stdout, "FAILED: %s: %s\n", wn_text_at(row, "problem"), wn_text_at(row, "failure"));
+    }
+}
+
+static void print_counts(const json_t *report) {
+    static const char *const others[][2] = {{"current", "already tuned"},
+                                            {"skipped", "skipped"},
+                                            {"declined", "with no choice in the family"},
+                                            {"failed", "failed"},
+                                            {"children", "child problems tuned too"}};
+    const long long problems = wn_count_at(report, "problems"), threads = wn_count_at(report, "threads");
+    printf("%lld problem%s on %lld thread%s: %lld tuned", problems, problems == 1 ? "" : "s", threads,
+           threads == 1 ? "" : "s", wn_count_at(report, "tuned"));
+    for (size_t i = 0; i < WN_COUNT(others); i++)
+        if (wn_count_at(report, others[i][0]))
+            printf(", %lld %s", wn_count_at(report, others[i][0]), others[i][1]);
+    wn_say(stdout, "; %.1f s; results in %s\n", wn_figure_at(report, "seconds"), wn_text_at(report, "database"));
+    if (wn_count_at(report, "skipped"))
+        printf("The budget ran out. %s\n", wn_count_at(report, "tuned") + wn_count_at(report, "children")
+                                               ? "The same command goes on from here."
+                                               : "It is too small for the next problem: pass a larger --budget.");
+}
+
+static void print_target(const json_t *target) {
+    wn_say(stdout, "%s: untuned %s, tuned %s", wn_text_at(target, "name"),
+           wn_time_phrase(wn_figure_at(target, "default_us")).text,
+           wn_time_phrase(wn_figure_at(target, "tuned_us")).text);
+    if (isfinite(wn_figure_at(target, "speedup")))
+        printf(", speed-up %.2f", wn_figure_at(target, "speedup"));
+    if (isfinite(wn_figure_at(target, "speedup_high")))
+        printf(" (%.2f to %.2f)", wn_figure_at(target, "speedup_low"), wn_figure_at(target, "speedup_high"));
+    if (wn_flag_at(target, "outputs_match"))
+        printf("; outputs match%s", wn_flag_at(target, "stored") ? "; as measured when it was tuned" : "");
+    else if (json_object_get(target, "outputs_match"))
+        printf("\nFAILED: the outputs differ (floats by %.2g of the largest); use --untuned, and see winnow verify",
+               wn_figure_at(target, "difference"));
+    putchar('\n');
+}
+
+void wn_print_tuning(const json_t *report) {
+    print_winners(report);
+    print_troubles(report);
+    print_counts(report);
+    const json_t *targets = json_object_get(report, "targets");
+    for (size_t i = 0; i < json_array_size(targets); i++)
+        print_target(json_array_get(targets, i));
+}

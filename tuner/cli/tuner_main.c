@@ -1,0 +1,83 @@
+/* Finds the command, runs it, and prints its report or its one message. */
+#include <errno.h>
+#include <string.h>
+
+#include "tuner/cli/output.h"
+#include "tuner/cli/session.h"
+#include "tuner/measure/worker.h"
+#include "tuner/tuner.h"
+
+enum { EXIT_DONE = 0, EXIT_CHECK_FAILED = 1, EXIT_BAD_INPUT = 2 };
+
+static const wn_command *const commands[] = {
+    &wn_command_tune,   &wn_command_run,      &wn_command_bench, &wn_command_explain, &wn_command_workload,
+    &wn_command_verify, &wn_command_variants, &wn_command_ops,   &wn_command_doctor,
+};
+
+static void print_overview(void) {
+    printf("usage: winnow COMMAND [TARGET...] [OPTIONS]\n\n"
+           "Winnow finds the fastest correct kernel for each operation of a model on this device.\n\ncommands:\n");
+    for (size_t i = 0; i < WN_COUNT(commands); i++)
+        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    printf("\nwinnow COMMAND --help lists a command's options, and winnow --version prints the version.\n"
+           "Exit status: 0 done; 1 a check failed; 2 bad usage or input.\n");
+}
+
+static wn_status run_command(wn_session *session, const wn_command *command, int argc, char **argv, wn_error *error) {
+    WN_TRY(wn_parse_arguments(command, argc, argv, &session->pool, &session->arguments, error));
+    if (session->arguments.help) {
+        wn_print_help(command);
+        return WN_OK;
+    }
+    json_t *report = command->lists ? json_array() : json_object();
+    const wn_status status = report ? command->run(session, report, error) : wn_out_of_memory(error);
+    /* Said only now, so that bad input gets its one message and no other. */
+    if (status == WN_OK && session->missing_db)
+        wn_say(stderr, "winnow: there is no database at %s, so this is untuned; winnow tune creates it\n",
+               session->missing_db);
+    if (status == WN_OK && session->arguments.json) {
+        json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+        putchar('\n');
+    } else if (status == WN_OK) {
+        command->print(report);
+    }
+    json_decref(report);
+    return status;
+}
+
+static wn_status run_arguments(wn_session *session, int argc, char **argv, wn_error *error) {
+    if (argc < 2)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "no command; winnow --help lists them");
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+        print_overview();
+        return WN_OK;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("winnow %s\n", wn_version());
+        return WN_OK;
+    }
+    for (size_t i = 0; i < WN_COUNT(commands); i++)
+        if (strcmp(argv[1], commands[i]->name) == 0)
+            return run_command(session, commands[i], argc - 1, argv + 1, error);
+    return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not a command%s; winnow --help lists them", argv[1],
+                   argv[1][0] == '-' ? " (options come after one)" : "");
+}
+
+int wn_tuner_main(int argc, char **argv, const wn_catalog *const *plugins, size_t plugin_count) {
+    if (argc > 1 && strcmp(argv[1], WN_WORKER_COMMAND) == 0)
+        return wn_worker_main(argc, argv, plugins, plugin_count);
+    wn_session session = {.plugins = plugins, .plugin_count = plugin_count};
+    wn_error error;
+    wn_status status = wn_allocator_resolve(NULL, &session.allocator, &error);
+    session.pool.allocator = &session.allocator;
+    if (status == WN_OK)
+        status = run_arguments(&session, argc, argv, &error);
+    wn_session_release(&session);
+    if (status == WN_OK && (fflush(stdout) != 0 || ferror(stdout)))
+        status = wn_fail(&error, WN_ERROR_IO, "cannot write to standard output: %s", strerror(errno));
+    if (status != WN_OK) {
+        wn_say(stderr, "winnow: %s\n", error.message);
+        return EXIT_BAD_INPUT;
+    }
+    return session.failed ? EXIT_CHECK_FAILED : EXIT_DONE;
+}

@@ -1,0 +1,138 @@
+#include "tuner/measure/instance.h"
+
+#include <math.h>
+
+#include "tuner/measure/clock.h"
+#include "tuner/measure/statistics.h"
+
+/* Each program is within 1e-4 of the truth on models that behave, and a wrong kernel is off by far more than this. */
+#define FLOAT_DIFFERENCE_ALLOWED 1e-3
+
+/* An integer computed from floats, such as the index of the largest, may flip where two are nearly equal. */
+#define FLIPPED_SHARE_ALLOWED 0.01
+
+#define MIN_BURST_SECONDS 1e-3
+
+enum { MIN_PAIRS = 3 };
+
+static void *allocate_tensor(wn_pool *pool, const wn_tensor_info *tensor) {
+    return wn_pool_allocate_aligned(pool, (size_t)wn_shape_elements(&tensor->shape) * wn_dtype_size(tensor->dtype) + 1);
+}
+
+static wn_status make_inputs(wn_instance *instance, const wn_tensor *files, int64_t integer, wn_error *error) {
+    wn_random random = {1};
+    for (size_t i = 0; i < instance->input_count; i++) {
+        const wn_tensor_info *input = wn_program_input(instance->program, i);
+        void *data = files[i].data ? files[i].data : allocate_tensor(&instance->pool, input);
+        if (!data)
+            return wn_out_of_memory(error);
+        instance->inputs[i] = data;
+        const int64_t missing = files[i].data ? 0 : wn_shape_elements(&input->shape);
+        for (int64_t e = 0; e < missing; e++) {
+            if (wn_dtype_is_float(input->dtype))
+                wn_store_float(input->dtype, data, e, wn_random_float(&random, 0, 1));
+            else
+                wn_store_int(input->dtype, data, e, integer);
+        }
+    }
+    return WN_OK;
+}
+
+static wn_status run(const wn_instance *instance, wn_error *error) {
+    return wn_program_run(instance->program, instance->inputs, instance->outputs, error);
+}
+
+wn_status wn_instance_start(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
+                            const wn_shape *shapes, const wn_tensor *files, wn_error *error) {
+    *instance = (wn_instance){.input_count = wn_model_input_count(model),
+                              .output_count = wn_model_output_count(model),
+                              .pool = {.allocator = allocator}};
+    WN_TRY(wn_program_create(model, shapes, &instance->program, error));
+    instance->inputs = wn_pool_allocate(&instance->pool, instance->input_count + 1, sizeof *instance->inputs);
+    instance->outputs = wn_pool_allocate(&instance->pool, instance->output_count + 1, sizeof *instance->outputs);
+    if (!instance->inputs || !instance->outputs)
+        return wn_out_of_memory(error);
+    for (size_t i = 0; i < instance->output_count; i++) {
+        instance->outputs[i] = allocate_tensor(&instance->pool, wn_program_output(instance->program, i));
+        if (!instance->outputs[i])
+            return wn_out_of_memory(error);
+    }
+    /* 1 is a valid token, position, length and mask. Only a table of one row refuses it, and takes 0. */
+    WN_TRY(make_inputs(instance, files, 1, error));
+    const wn_status status = run(instance, error);
+    if (status != WN_ERROR_DATA)
+        return status;
+    WN_TRY(make_inputs(instance, files, 0, error));
+    return run(instance, error);
+}
+
+void wn_instance_release(wn_instance *instance) {
+    wn_program_destroy(instance->program);
+    if (instance->pool.allocator)
+        wn_pool_release(&instance->pool);
+    *instance = (wn_instance){0};
+}
+
+wn_status wn_instance_time(const wn_instance *instance, int runs, double *seconds, wn_error *error) {
+    const double start = wn_now();
+    for (int i = 0; i < runs; i++)
+        WN_TRY(run(instance, error));
+    *seconds = fmax(wn_now() - start, 1e-9) / runs;
+    return WN_OK;
+}
+
+static double distance(double a, double b) {
+    if (a == b || (isnan(a) && isnan(b)))
+        return 0;
+    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+}
+
+static void compare_outputs(const wn_instance *untuned, const wn_instance *tuned, wn_comparison *comparison) {
+    double largest = 0, farthest = 0, integers = 0, flipped = 0;
+    for (size_t i = 0; i < untuned->output_count; i++) {
+        const wn_tensor_info *output = wn_program_output(untuned->program, i);
+        const int64_t count = wn_shape_elements(&output->shape);
+        for (int64_t e = 0; e < count; e++) {
+            const double a = wn_load_float(output->dtype, untuned->outputs[i], e);
+            const double b = wn_load_float(output->dtype, tuned->outputs[i], e);
+            if (wn_dtype_is_float(output->dtype)) {
+                largest = isfinite(a) ? fmax(largest, fabs(a)) : largest;
+                farthest = fmax(farthest, distance(a, b));
+            } else {
+                integers++;
+                flipped += a != b;
+            }
+        }
+    }
+    comparison->difference = farthest > 0 ? farthest / largest : 0;
+    comparison->outputs_match =
+        comparison->difference <= FLOAT_DIFFERENCE_ALLOWED && flipped <= FLIPPED_SHARE_ALLOWED * integers;
+}
+
+wn_status wn_instances_compare(const wn_instance *untuned, const wn_instance *tuned, double seconds,
+                               wn_comparison *comparison, wn_error *error) {
+    const double deadline = wn_now() + seconds;
+    compare_outputs(untuned, tuned, comparison);
+    double once;
+    WN_TRY(wn_instance_time(untuned, 1, &once, error));
+    const int burst = (int)ceil(MIN_BURST_SECONDS / once);
+    /* Weights that stay in the caches from run to run are displaced by the other program's, and must be fetched again.
+     */
+    const int warm_up = !wn_program_streamed(untuned->program);
+    const wn_instance *instances[] = {untuned, tuned};
+    wn_samples samples[2] = {{0}};
+    wn_random random = {comparison->signature};
+    for (int pair = 0; pair < WN_MAX_SAMPLES && (pair < MIN_PAIRS || wn_now() < deadline); pair++) {
+        const int first = (int)wn_random_int(&random, 0, 1);
+        for (int turn = 0; turn < 2; turn++) {
+            const int side = first ^ turn;
+            if (warm_up)
+                WN_TRY(run(instances[side], error));
+            WN_TRY(wn_instance_time(instances[side], burst, &samples[side].seconds[samples[side].count++], error));
+        }
+    }
+    comparison->default_us = wn_samples_median(&samples[0]) * 1e6;
+    comparison->tuned_us = wn_samples_median(&samples[1]) * 1e6;
+    comparison->speedup = wn_paired_ratio(&samples[0], &samples[1]);
+    return WN_OK;
+}
