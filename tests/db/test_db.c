@@ -1,0 +1,254 @@
+#include <criterion/criterion.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <winnow/db.h>
+
+#include "core/platform.h"
+#include "db/schema.h"
+#include "db/table_writer.h"
+#include "tests/db/sandbox.h"
+
+TestSuite(db, .init = sandbox_enter, .fini = sandbox_leave);
+
+static wn_error error;
+
+#define ASSERT_OK(call) cr_assert_eq(call, WN_OK, "%s", error.message)
+
+static wn_device this_device(void) {
+    wn_device device;
+    wn_device_detect(&device);
+    return device;
+}
+
+static wn_measurement passed(const char *choice, double microseconds) {
+    return (wn_measurement){choice,
+                            "variant",
+                            "simd",
+                            UINT64_MAX,
+                            .outcome = "passed",
+                            .samples = 5,
+                            .median_us = microseconds,
+                            .min_us = microseconds,
+                            .relative = microseconds};
+}
+
+static wn_race_record race_of(const char *key, int threads, wn_measurement *measurements, size_t count) {
+    return (wn_race_record){"op",
+                            key,
+                            key,
+                            .setting = {threads},
+                            .decision = "confirmed",
+                            .method = "measured",
+                            .measurements = measurements,
+                            .measurement_count = count,
+                            .winner = measurements};
+}
+
+static wn_status store(const char *path, const wn_device *device, const wn_race_record *race) {
+    wn_db *db;
+    ASSERT_OK(wn_db_open(NULL, path, WN_DB_WRITE, &db, &error));
+    const wn_status status = wn_db_add_race(db, device, race, &error);
+    wn_db_close(db);
+    return status;
+}
+
+static void store_winner(const char *path, const char *key, int threads, const char *choice) {
+    const wn_device device = this_device();
+    wn_measurement winner = passed(choice, 1);
+    const wn_race_record race = race_of(key, threads, &winner, 1);
+    ASSERT_OK(store(path, &device, &race));
+}
+
+/* "" if the table has none. */
+static const char *winner_in(const char *path, const char *key, int threads) {
+    static char choice[128];
+    wn_table *table;
+    wn_table_row row = {.choice = ""};
+    ASSERT_OK(wn_db_load_table(NULL, path, &table, &error));
+    wn_table_find(table, key, &(wn_setting){threads}, &row);
+    snprintf(choice, sizeof choice, "%s", row.choice);
+    wn_table_close(table);
+    return choice;
+}
+
+Test(db, new_file_is_stamped_and_has_no_write_ahead_log) {
+    store_winner("a.db", "k", 1, "c");
+    cr_assert_str_eq(query("a.db", "PRAGMA application_id; PRAGMA user_version; PRAGMA journal_mode;"
+                                   "PRAGMA integrity_check; PRAGMA foreign_key_check"),
+                     "1464749911\n1\ndelete\nok");
+}
+
+Test(db, table_has_the_winner_of_each_key_and_setting) {
+    store_winner("a.db", "zebra", 1, "z1");
+    store_winner("a.db", "ant", 4, "a4");
+    store_winner("a.db", "ant", 1, "a1");
+    const uint64_t before = sandbox_state();
+    cr_assert_str_eq(winner_in("a.db", "ant", 1), "a1");
+    cr_assert_str_eq(winner_in("a.db", "ant", 4), "a4");
+    cr_assert_str_eq(winner_in("a.db", "zebra", 1), "z1");
+    cr_assert_str_eq(winner_in("a.db", "bee", 1), "");
+    cr_assert_eq(sandbox_state(), before);
+}
+
+Test(db, winners_of_another_device_are_left_out) {
+    const wn_device other = {"0123456789abcdef", "riscv64", "another CPU"};
+    wn_measurement winner = passed("theirs", 1);
+    const wn_race_record race = race_of("k", 1, &winner, 1);
+    ASSERT_OK(store("a.db", &other, &race));
+    cr_assert_str_eq(winner_in("a.db", "k", 1), "");
+    store_winner("a.db", "k", 1, "ours");
+    cr_assert_str_eq(winner_in("a.db", "k", 1), "ours");
+    cr_assert_str_eq(query("a.db", "SELECT count(*) FROM winners; SELECT l1_bytes FROM devices WHERE id = 1"),
+                     "2\nNULL");
+}
+
+Test(db, new_winner_keeps_the_old_race_as_history) {
+    store_winner("a.db", "k", 1, "old");
+    store_winner("a.db", "k", 1, "new");
+    cr_assert_str_eq(winner_in("a.db", "k", 1), "new");
+    cr_assert_str_eq(query("a.db", "SELECT choice FROM measurements WHERE is_winner ORDER BY id;"
+                                   "SELECT count(*) FROM runs; SELECT count(*) FROM problems"),
+                     "old\nnew\n2\n1");
+}
+
+Test(db, race_reads_back_with_text_as_text_and_missing_figures_as_null) {
+    const char *key = "k'); DROP TABLE winners; -- \"\xff";
+    const wn_device device = this_device();
+    wn_measurement all[] = {passed("first", 1), passed("broken", NAN), passed("second", 2)};
+    all[0].counters[all[0].counter_count++] = (wn_counter){"cycles", 1234.5};
+    all[1].outcome = "crashed";
+    all[1].detail = "it's gone";
+    wn_race_record race = race_of(key, 2, all, WN_COUNT(all));
+    race.fingerprint = UINT64_C(0xfedcba9876543210);
+    race.speedup = (wn_ratio){3, 1.5, 0, INFINITY};
+    ASSERT_OK(store("a.db", &device, &race));
+    cr_assert_str_eq(query("a.db", "SELECT median_us FROM measurements ORDER BY id; SELECT count(*) FROM counters;"
+                                   "SELECT speedup_high, method FROM races"),
+                     "1.0\nNULL\n2.0\n1\nNULL|measured");
+
+    wn_db *db;
+    wn_pool pool = {.allocator = wn_platform_allocator()};
+    wn_race_record found;
+    ASSERT_OK(wn_db_open(NULL, "a.db", WN_DB_READ, &db, &error));
+    ASSERT_OK(wn_db_find_race(db, &device, key, &race.setting, &pool, &found, &error));
+    cr_assert(found.fingerprint == race.fingerprint && found.measurement_count == 3 && found.speedup.median == 1.5);
+    cr_assert_str_eq(found.key, key);
+    cr_assert_str_eq(found.winner->choice, "first");
+    cr_assert(found.winner->fingerprint == UINT64_MAX && found.winner->counters[0].value == 1234.5);
+    cr_assert_str_eq(found.measurements[1].choice, "second");
+    cr_assert_str_eq(found.measurements[2].detail, "it's gone");
+    cr_assert(isnan(found.measurements[2].median_us) && found.measurements[2].counter_count == 0);
+    ASSERT_OK(wn_db_find_race(db, &device, key, &(wn_setting){2, .streamed = true}, &pool, &found, &error));
+    cr_assert_null(found.winner);
+    wn_db_close(db);
+    wn_pool_release(&pool);
+}
+
+Test(db, rejected_choice_cannot_be_stored_as_a_winner) {
+    store_winner("a.db", "k", 1, "good");
+    const wn_device device = this_device();
+    wn_measurement wrong = passed("wrong", 1);
+    wrong.outcome = "wrong_value";
+    const wn_race_record race = race_of("k", 1, &wrong, 1);
+    cr_assert_neq(store("a.db", &device, &race), WN_OK);
+    cr_assert_str_eq(winner_in("a.db", "k", 1), "good");
+    cr_assert_str_eq(query("a.db", "SELECT count(*) FROM races; SELECT count(*) FROM runs"), "1\n1");
+}
+
+static void assert_refused(const char *path, wn_status status, const char *words) {
+    const uint64_t before = sandbox_state();
+    wn_db *db;
+    wn_table *table;
+    cr_assert_eq(wn_db_open(NULL, path, WN_DB_WRITE, &db, &error), status, "%s", path);
+    cr_assert(strstr(error.message, path) && strstr(error.message, words), "%s", error.message);
+    cr_assert_eq(wn_db_load_table(NULL, path, &table, &error), status, "%s", path);
+    cr_assert(!db && !table);
+    cr_assert_eq(sandbox_state(), before, "%s was touched", path);
+}
+
+Test(db, files_that_are_not_ours_are_refused_untouched) {
+    write_text("notes.txt", "These are someone's notes.\n");
+    assert_refused("notes.txt", WN_ERROR_FORMAT, "not a database");
+    query("foreign.db", "PRAGMA journal_mode = WAL; CREATE TABLE winners (name)");
+    assert_refused("foreign.db", WN_ERROR_FORMAT, "not Winnow's");
+    store_winner("newer.db", "k", 1, "c");
+    query("newer.db", "PRAGMA user_version = 1000");
+    assert_refused("newer.db", WN_ERROR_UNSUPPORTED, "version 1000");
+    store_winner("cut.db", "k", 1, "c");
+    cr_assert_eq(truncate("cut.db", 9000), 0);
+    assert_refused("cut.db", WN_ERROR_FORMAT, "damaged");
+    assert_refused(".", WN_ERROR_IO, "not a regular file");
+}
+
+Test(db, reading_creates_no_file) {
+    wn_table *table;
+    cr_assert_eq(wn_db_load_table(NULL, "missing.db", &table, &error), WN_ERROR_IO);
+    cr_assert_neq(access("missing.db", F_OK), 0);
+    cr_assert_eq(wn_db_load_table(NULL, NULL, &table, NULL), WN_ERROR_ARGUMENT);
+}
+
+Test(db, names_that_sqlite_treats_specially_are_plain_files) {
+    const char *const names[] = {":memory:", "file:x.db?mode=memory"};
+    for (size_t i = 0; i < WN_COUNT(names); i++) {
+        store_winner(names[i], "k", 1, "c");
+        cr_assert_str_eq(winner_in(names[i], "k", 1), "c");
+    }
+}
+
+Test(db, migrations_apply_all_or_not_at_all) {
+    store_winner("a.db", "k", 1, "c");
+    static const char *const sound[] = {"CREATE TABLE later (x)", NULL}, *const broken[] = {"NONSENSE", NULL};
+    const char *const *const migrations[] = {wn_current_schema.migrations[0], sound, broken};
+    const char *probe = "PRAGMA user_version; SELECT count(*) FROM sqlite_master WHERE name = 'later';"
+                        "SELECT count(*) FROM winners";
+    wn_db *db;
+    ASSERT_OK(wn_db_open(NULL, "a.db", WN_DB_WRITE, &db, &error));
+    cr_assert_neq(wn_db_migrate(db, &(wn_schema){migrations, 3}, &error), WN_OK);
+    cr_assert_str_eq(query("a.db", probe), "1\n0\n1");
+    ASSERT_OK(wn_db_migrate(db, &(wn_schema){migrations, 2}, &error));
+    cr_assert_str_eq(query("a.db", probe), "2\n1\n1");
+    wn_db_close(db);
+}
+
+static void *allocate_until_refused(void *user, size_t bytes, size_t alignment) {
+    int *left = user;
+    return (*left)-- > 0 ? aligned_alloc(alignment, (bytes + alignment - 1) / alignment * alignment) : NULL;
+}
+
+static void release(void *user, void *memory) {
+    (void)user;
+    free(memory);
+}
+
+Test(db, each_refused_allocation_is_an_error) {
+    store_winner("a.db", "k", 1, "c");
+    wn_status status = WN_ERROR_MEMORY;
+    int allowed = 0;
+    for (; status == WN_ERROR_MEMORY; allowed++) {
+        int left = allowed;
+        const wn_allocator allocator = {sizeof allocator, allocate_until_refused, release, &left};
+        wn_table *table;
+        status = wn_db_load_table(&allocator, "a.db", &table, &error);
+        wn_table_close(table);
+    }
+    cr_assert(status == WN_OK && allowed > 1);
+}
+
+Test(db, table_bytes_follow_the_layout_in_any_order_of_rows) {
+    static const char expected[] = "WNTB\1\0\0\0\76\0\0\0\2\0\0\0\64\0\0\0"
+                                   "\66\0\0\0\70\0\0\0\2\1\3\377\1\0\0\0"
+                                   "\72\0\0\0\74\0\0\0\1\0\0\0\0\0\0\0"
+                                   "d\0a\0x\0b\0y";
+    const wn_table_row both[] = {{"a", "x", {258, 3, WN_NUMERICS_REPRODUCIBLE, true}}, {"b", "y", {1}}};
+    for (int first = 0; first < 2; first++) {
+        wn_table_row rows[] = {both[first], both[1 - first]};
+        void *bytes;
+        size_t size;
+        ASSERT_OK(wn_table_write(wn_platform_allocator(), "d", rows, 2, &bytes, &size, &error));
+        cr_assert(size == sizeof expected && memcmp(bytes, expected, size) == 0);
+        wn_release(wn_platform_allocator(), bytes);
+    }
+}
