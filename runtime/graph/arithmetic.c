@@ -11,7 +11,7 @@ static bool leads(wn_view a, wn_view b) {
     if (wn_is_constant(a) != wn_is_constant(b))
         return wn_is_constant(b);
     const int64_t excess = wn_view_elements(wn_view_shrunk(a)) - wn_view_elements(wn_view_shrunk(b));
-    return excess != 0 ? excess > 0 : a.storage->serial > b.storage->serial;
+    return excess != 0 ? excess > 0 : a.storage && b.storage && a.storage->serial > b.storage->serial;
 }
 
 static void order_for_map(const wn_view *inputs, int count, int *order) {

@@ -32,7 +32,9 @@ typedef struct affine {
 /* Looks through arithmetic with scalars; with `private_only`, only through results that have one reader. */
 static affine peel(wn_graph *graph, wn_view view, bool private_only) {
     affine result = {view, 1, 0};
-    for (int depth = 0; depth < MAX_DEPTH && (!private_only || result.base.storage->readers == 1); depth++) {
+    for (int depth = 0; depth < MAX_DEPTH && result.base.storage; depth++) {
+        if (private_only && result.base.storage->readers != 1)
+            break;
         const term t = expand(result.base);
         double value = 0;
         const bool second = wn_graph_read_scalar(graph, t.b, &value);

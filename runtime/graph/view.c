@@ -74,7 +74,7 @@ typedef struct digit {
 
 /* Outermost first, with neighbours merged where both views allow it. */
 static int find_digits(const wn_view *from, const wn_view *to, digit *digits) {
-    int order[WN_MAX_RANK];
+    int order[WN_MAX_RANK] = {0};
     wn_memory_order(from, 1, &from->layout.shape, order);
     int count = 0;
     for (int i = 0; i < wn_view_rank(*from); i++) {

@@ -146,7 +146,7 @@ static wn_view gather_nd(wn_importer *n) {
             i < batch ? positions(g, &indices.layout.shape, i) : wn_graph_slice(g, indices, last, i - batch, 1, 1);
         flat = add_coordinate(g, flat, coordinate, wn_view_dim(data, i));
     }
-    flat = wn_onnx_drop_axes(n, flat, 1U << last);
+    flat = wn_graph_regroup(g, flat, last, last + 1, NULL, 0);
     return wn_graph_gather(g, wn_graph_flatten(g, data, 0, (int)(batch + depth)), flat, 0);
 }
 

@@ -139,7 +139,7 @@ static wn_view resize(wn_importer *n) {
     const method m = read_method(n);
     int places[WN_MAX_RANK];
     const int count = wn_onnx_axes(n, wn_onnx_list(n, "axes", WN_NO_INPUT), wn_view_rank(x), places);
-    resized_axis axes[WN_MAX_RANK];
+    resized_axis axes[WN_MAX_RANK] = {{0}};
     for (int i = 0; i < count; i++)
         axes[i] = (resized_axis){places[i], wn_view_dim(x, places[i])};
     const wn_onnx_ints sizes = wn_onnx_list(n, "sizes", 3);
