@@ -1,0 +1,90 @@
+"""The ways in which a model can be stored, and can be stored wrongly."""
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+from testkit.graphs import Graph, assert_close, check, refusal, run_options, written_outputs
+from testkit.oracle import expected_outputs
+
+
+def save_with_external_data(winnow, **options):
+    g = Graph()
+    model = g.model(g.Gemm(g.Gather(g.weight(50, 9), g.feed(np.array([3, -1]))), g.weight(9, 40), g.weight(40)))
+    (winnow.folder / "model").mkdir()
+    path = winnow.folder / "model" / "model.onnx"
+    onnx.save(model, path, save_as_external_data=True, size_threshold=0, **options)
+    return path, g.inputs
+
+
+@pytest.mark.parametrize("options", [{"location": "weights.bin"}, {"all_tensors_to_one_file": False}])
+def test_external_data_is_found_beside_the_model(winnow, options):
+    path, inputs = save_with_external_data(winnow, **options)
+    winnow(*run_options(winnow.folder, path, inputs))
+    assert_close(written_outputs(winnow.folder), expected_outputs(path, inputs))
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        ("location", "../model/weights.bin", "outside the model's folder"),
+        ("location", "{folder}/weights.bin", "outside the model's folder"),
+        ("location", "missing.bin", "missing.bin"),
+        ("offset", "3000", "is truncated"),
+        ("offset", "-4", "bad location, offset or length"),
+        ("length", "4", "bad location, offset or length"),
+    ],
+)
+def test_bad_external_data_is_refused(winnow, key, value, cause):
+    path, inputs = save_with_external_data(winnow, location="weights.bin")
+    model = onnx.load(path, load_external_data=False)
+    entry = next(entry for entry in model.graph.initializer[0].external_data if entry.key == key)
+    entry.value = value.format(folder=path.parent)
+    path.write_bytes(model.SerializeToString())
+    message = winnow(*run_options(winnow.folder, path, inputs), status=2).stderr
+    assert 'initializer "w0"' in message
+    assert cause in message
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i1", "u1", "i2", "i4", "i8", "?"])
+def test_tensors_in_typed_fields_are_read(winnow, dtype):
+    g, values = Graph(), np.array([[-128, 0, 1], [127, -1, 5]]).astype(dtype)
+    tensor = helper.make_tensor("table", helper.np_dtype_to_tensor_dtype(values.dtype), values.shape, values.ravel())
+    assert not tensor.raw_data
+    check(winnow, g, g.Concat(g.Constant(value=tensor), g.feed(values), axis=0))
+
+
+def test_nodes_may_come_in_any_order(winnow):
+    g = Graph()
+    x = g.Exp(g.input(3))
+    y = g.Sub(g.Neg(x), g.Sqrt(x))
+    g.proto.node.reverse()
+    check(winnow, g, y)
+
+
+def test_outputs_may_be_inputs_constants_or_each_other(winnow):
+    g = Graph()
+    x = g.input(3)
+    y = g.Exp(x)
+    check(winnow, g, [x, g.name_of(g.weight(2, 2)), y, g.Identity(y), g.Shape(y)])
+
+
+@pytest.mark.parametrize("length", [0, 1, 7])
+def test_open_dimensions_take_any_size(winnow, length):
+    g = Graph()
+    x = g.feed(g.weight(2, length, 4), [None, "length", 4])
+    positions = g.Gather(g.weight(16, 4), g.Range(0, g.Gather(g.Shape(x), 1), 1))
+    check(winnow, g, g.MatMul(g.Add(x, positions), g.weight(4, 5)))
+
+
+@pytest.mark.parametrize("opset", [6, 99])
+def test_opset_out_of_range_is_refused(winnow, opset):
+    g = Graph(opset)
+    assert f"opset {opset} is not supported" in refusal(winnow, g, g.Relu(g.input(3)))
+
+
+def test_ops_of_other_domains_are_named_with_them(winnow):
+    g = Graph()
+    y = g.Gelu(g.Frobnicate(g.input(3)), domain="com.microsoft")
+    assert "unsupported ops: Frobnicate, com.microsoft.Gelu;" in refusal(winnow, g, y)

@@ -1,0 +1,1 @@
+wn_add_suite(formats SOURCES test_onnx.c test_tensor_file.c LIBRARIES model-fixture)
