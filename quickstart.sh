@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: ./quickstart.sh [MODEL [OPTIONS]]
-# Installs what Winnow needs, builds it, tunes a model, runs it, and shows what won.
+# Installs what Winnow needs, builds it, tunes a model, shows what won with the untuned and tuned times, and runs it.
 #   MODEL     an ONNX file or a Hugging Face name; by default Xenova/all-MiniLM-L6-v2 at 128 tokens
 #   OPTIONS   those of `winnow tune`, such as --dim NAME=N, --threads N, --budget 30s and --db FILE
 set -euo pipefail
@@ -15,7 +15,6 @@ winnow=$root/build/bin/winnow
 model=
 target=()       # the model's file, and the options that give its inputs' shapes
 setting=()      # the options that every command takes
-database=()     # not for the untuned run
 tune_options=() # only for tuning
 
 read_arguments() {
@@ -34,8 +33,7 @@ read_arguments() {
         esac
         case $name in
         --dim | --shape | --input) target+=("${option[@]}") ;;
-        --threads) setting+=("${option[@]}") ;;
-        --db) database=("${option[@]}") ;;
+        --threads | --db) setting+=("${option[@]}") ;;
         *) tune_options+=("${option[@]}") ;;
         esac
         shift "${#option[@]}"
@@ -76,41 +74,17 @@ keep_one_size() {
     done
 }
 
-# A workload's own figure comes after those of its problems.
-median_us() {
-    "$winnow" bench "${target[@]}" "${setting[@]}" "$@" --time 500ms --json |
-        sed -n 's/.*"median_us": *\([0-9.eE+-]*\).*/\1/p' | tail -n 1
-}
-
-# The two take turns, so that a busy moment on this machine does not fall on one alone.
-compare_times() {
-    local untuned=() tuned=()
-    while ((${#tuned[@]} < 5)); do
-        untuned+=("$(median_us --untuned)")
-        tuned+=("$(median_us "${database[@]}")")
-    done
-    awk -v untuned="$(middle "${untuned[@]}")" -v tuned="$(middle "${tuned[@]}")" 'BEGIN {
-        printf "untuned %10.3f ms\n", untuned / 1000
-        printf "tuned   %10.3f ms   %.2f times as fast\n", tuned / 1000, untuned / tuned
-    }'
-}
-
-middle() { printf '%s\n' "$@" | sort -g | sed -n "$(($# / 2 + 1))p"; }
-
 read_arguments "$@"
 find_model
 install_packages "${build_packages[@]}"
 build release
 
 step "Tuning ${target[0]}"
-"$winnow" tune "${target[@]}" "${setting[@]}" "${database[@]}" "${tune_options[@]}"
+"$winnow" tune "${target[@]}" "${setting[@]}" "${tune_options[@]}"
 
 keep_one_size
-step "What won"
-"$winnow" explain "${target[@]}" "${setting[@]}" "${database[@]}"
-
 step "Running it"
-LC_ALL=C compare_times
-printf '\nTo time it again:\n '
-printf ' %q' "$winnow" bench "${target[@]}" "${setting[@]}" "${database[@]}"
+"$winnow" bench "${target[@]}" "${setting[@]}"
+printf '\nTo see why each winner won:\n '
+printf ' %q' "$winnow" explain "${target[@]}" "${setting[@]}"
 printf '\n'
