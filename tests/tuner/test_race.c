@@ -70,6 +70,19 @@ Test(race, runner_that_is_five_percent_faster_wins) {
     }
 }
 
+Test(race, long_runs_get_few_samples_and_the_fastest_still_wins) {
+    machine m = equal_runners(true);
+    for (int i = 0; i < RUNNERS; i++)
+        m.seconds[i] = i == 7 ? 2e-3 : 2.2e-3;
+    const int wins = wins_of(m, 7);
+    cr_assert_geq(wins, TRIALS * 90 / 100, "%d wins", wins);
+    race_with(&m, 1, true, true);
+    int samples = 0;
+    for (int i = 0; i < RUNNERS; i++)
+        samples += m.samples[i];
+    cr_assert_lt(samples, RUNNERS * 12);
+}
+
 Test(race, gain_under_one_percent_is_a_tie) {
     machine m = equal_runners(false);
     m.jitter = 0;

@@ -11,7 +11,7 @@
 #define DEFAULT_BUDGET_SECONDS 600.0
 
 /* What is kept back from the budget to compare whole programs: this much for each, up to a share of it. */
-#define COMPARISON_SECONDS 2.0
+#define COMPARISON_SECONDS 3.0
 #define COMPARISON_SHARE 0.1
 
 static const wn_option options[] = {

@@ -10,10 +10,14 @@ static int ascending(const void *first, const void *second) {
     return (a > b) - (a < b);
 }
 
+void wn_sort_values(double *values, size_t count) {
+    qsort(values, count, sizeof *values, ascending);
+}
+
 double wn_median_in_place(double *values, size_t count) {
     if (!count)
         return NAN;
-    qsort(values, count, sizeof *values, ascending);
+    wn_sort_values(values, count);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 

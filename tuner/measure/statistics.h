@@ -1,4 +1,4 @@
-/* Order statistics. Timing noise only ever adds, and has no bound, so nothing here uses a mean or a variance. */
+/* Order statistics. Timing noise has no bound, so nothing here uses a mean or a variance. */
 #ifndef WN_TUNER_MEASURE_STATISTICS_H
 #define WN_TUNER_MEASURE_STATISTICS_H
 
@@ -11,6 +11,8 @@ typedef struct wn_samples {
     int count;
     double seconds[WN_MAX_SAMPLES];
 } wn_samples;
+
+void wn_sort_values(double *values, size_t count);
 
 /* Sorts the values. NAN if there are none. */
 double wn_median_in_place(double *values, size_t count);

@@ -6,11 +6,13 @@
  */
 #define MIN_SPEEDUP 1.01
 
-/* Sampled time after which a stage stops, once it has the fewest rounds that can tell anything. */
-#define RACE_SECONDS 0.15
-#define CONFIRM_SECONDS 0.15
+/* Sampled time after which the race starts to shed its slowest runners, and the confirmation takes no further look. */
+#define RACE_SECONDS 0.1
+#define CONFIRM_SECONDS 0.2
 
-enum { MIN_ROUNDS = 3, MAX_ROUNDS = 21, LONE_ROUNDS = 5 };
+#define INTERRUPTED_RATIO 1.05
+
+enum { MIN_ROUNDS = 3, MAX_ROUNDS = 21 };
 
 /* Each look at the confirmation is one more chance for noise to pass, so there are few. */
 static const int looks[] = {7, 15, 31, 63};
@@ -48,35 +50,49 @@ static bool run_round(track *on, const size_t *ids, wn_samples *const *samples, 
     return true;
 }
 
-/* The runners that are still in the race. */
+/* The runners that are still in the race, the leader first. */
 typedef struct field {
     size_t count;
     size_t ids[WN_MAX_RUNNERS];
     wn_samples *samples[WN_MAX_RUNNERS];
 } field;
 
-/* Times count relative to the fastest of their round, so that a machine which drifts favours nobody. The lower quartile
- * stands in for the undisturbed time, which a median misses when half the samples are interrupted. */
-static size_t find_leader(const field *live, int rounds) {
-    double fastest[WN_MAX_SAMPLES], best = INFINITY;
+/* Times count relative to the middle of their round, so that a machine which drifts favours nobody. The score is the
+ * mean of a runner's better half, in which an interrupted sample counts as only somewhat slow. */
+static double score_of(const wn_samples *samples, const double *middles) {
+    double relative[WN_MAX_SAMPLES] = {0};
+    for (int r = 0; r < samples->count; r++)
+        relative[r] = samples->seconds[r] / middles[r];
+    wn_sort_values(relative, (size_t)samples->count);
+    const int half = (samples->count + 1) / 2;
+    double sum = 0;
+    for (int r = 0; r < half; r++)
+        sum += fmin(relative[r], relative[half / 4] * INTERRUPTED_RATIO);
+    return sum / half;
+}
+
+static void sort_field(field *live, int rounds) {
+    double middles[WN_MAX_SAMPLES] = {0}, scores[WN_MAX_RUNNERS] = {0};
     for (int r = 0; r < rounds; r++) {
-        fastest[r] = INFINITY;
         for (size_t i = 0; i < live->count; i++)
-            fastest[r] = fmin(fastest[r], live->samples[i]->seconds[r]);
+            scores[i] = live->samples[i]->seconds[r];
+        wn_sort_values(scores, live->count);
+        middles[r] = scores[(live->count - 1) / 2];
     }
-    size_t leader = 0;
     for (size_t i = 0; i < live->count; i++) {
-        double relative[WN_MAX_SAMPLES];
-        for (int r = 0; r < rounds; r++)
-            relative[r] = live->samples[i]->seconds[r] / fastest[r];
-        const double median = wn_median_in_place(relative, (size_t)rounds);
-        const double score = median + relative[rounds / 4];
-        if (score < best) {
-            best = score;
-            leader = i;
+        const size_t id = live->ids[i];
+        wn_samples *samples = live->samples[i];
+        const double score = score_of(samples, middles);
+        size_t place = i;
+        for (; place > 0 && scores[place - 1] > score; place--) {
+            scores[place] = scores[place - 1];
+            live->ids[place] = live->ids[place - 1];
+            live->samples[place] = live->samples[place - 1];
         }
+        scores[place] = score;
+        live->ids[place] = id;
+        live->samples[place] = samples;
     }
-    return leader;
 }
 
 /* Either even its best sample is well behind the leader's typical one, by a slack that halves with each round; or the
@@ -87,10 +103,10 @@ static bool is_clear_loser(const wn_samples *samples, const wn_samples *leader) 
                                    wn_paired_ratio(samples, leader).low > 1);
 }
 
-static void drop_losers(field *live, const wn_samples *leader) {
-    size_t kept = 0;
-    for (size_t i = 0; i < live->count; i++) {
-        if (live->samples[i] != leader && is_clear_loser(live->samples[i], leader))
+static void drop_clear_losers(field *live) {
+    size_t kept = 1;
+    for (size_t i = 1; i < live->count; i++) {
+        if (is_clear_loser(live->samples[i], live->samples[0]))
             continue;
         live->ids[kept] = live->ids[i];
         live->samples[kept++] = live->samples[i];
@@ -107,18 +123,19 @@ static bool find_fastest(track *on, wn_runner *runners, size_t count, size_t *fa
             live.samples[live.count++] = &runners[i].samples;
         }
     }
-    for (int rounds = 1; live.count > 0 && rounds <= MAX_ROUNDS; rounds++) {
+    if (!live.count)
+        return false;
+    for (int rounds = 1; rounds <= MAX_ROUNDS && (live.count > 1 || rounds <= MIN_ROUNDS); rounds++) {
         if (!run_round(on, live.ids, live.samples, live.count))
             return false;
-        const size_t leader = find_leader(&live, rounds);
-        *fastest = live.ids[leader];
-        drop_losers(&live, live.samples[leader]);
-        if (rounds <= 2) /* these are paid for by the hopeless, and should not cut the contenders short */
-            on->spent = 0;
-        if ((live.count == 1 && rounds >= LONE_ROUNDS) || (rounds >= MIN_ROUNDS && on->spent > RACE_SECONDS))
-            break;
+        sort_field(&live, rounds);
+        drop_clear_losers(&live);
+        /* Once time is short, what is left of it goes to those in front. */
+        if (rounds >= MIN_ROUNDS && on->spent > RACE_SECONDS && live.count > 1)
+            live.count = live.count * 3 / 4;
     }
-    return live.count > 0;
+    *fastest = live.ids[0];
+    return true;
 }
 
 /* The race's own samples cannot decide: the best of many looks good by luck alone. */

@@ -28,13 +28,26 @@ static wn_status find_job(wn_tuning *tuning, const char *text, bool streamed, in
 
 static wn_status settle(wn_tuning *tuning, wn_job *job, wn_error *error);
 
-static wn_status settle_children(wn_tuning *tuning, const wn_job *parent, const wn_choice *choice, wn_error *error) {
+static bool has_child_of_op(const wn_plan *plan, const wn_op *op) {
+    for (size_t i = 0; i < plan->children.count; i++)
+        if (wn_is_word(plan->children.items[i].key, strcspn(plan->children.items[i].key, " "), op->name))
+            return true;
+    return false;
+}
+
+/* A choice that hands the work to its own op, as an unfused form does, runs the kernels of its rivals plus something
+ * more. Tuning its children would repeat its parent's race, which doubles a model's tuning time, so it waits until it
+ * is `favoured`: predicted to win, or known to. */
+static wn_status settle_children(wn_tuning *tuning, const wn_job *parent, const wn_choice *choice, bool favoured,
+                                 wn_error *error) {
     const wn_plan_request request = {&parent->item->problem, parent->item->streamed, choice};
     wn_plan *draft;
     wn_status status = wn_plan_build(tuning->context, &request, &draft, error);
     if (status == WN_ERROR_UNSUPPORTED) /* a stored winner may decline another problem with its key */
         return WN_OK;
-    for (size_t i = 0; status == WN_OK && i < draft->children.count; i++) {
+    WN_TRY(status);
+    const size_t count = favoured || !has_child_of_op(draft, request.problem->op) ? draft->children.count : 0;
+    for (size_t i = 0; status == WN_OK && i < count; i++) {
         wn_job *child;
         status = find_job(tuning, draft->children.items[i].problem, parent->item->streamed, 0, &child, error);
         if (status == WN_OK)
@@ -82,7 +95,7 @@ static wn_status tune_job(wn_tuning *tuning, wn_job *job, wn_pool *pool, wn_erro
     wn_pick_candidates(&candidates);
     for (const wn_candidate *c = candidates.items; c < candidates.items + candidates.count; c++)
         if (c->picked && c->eligible && c->probe.child_count)
-            WN_TRY(settle_children(tuning, job, &c->choice, error));
+            WN_TRY(settle_children(tuning, job, &c->choice, c == candidates.items || c->is_default, error));
     if (out_of_time(tuning)) {
         job->state = WN_JOB_SKIPPED;
         return WN_OK;
@@ -103,8 +116,7 @@ static wn_status look_up(wn_tuning *tuning, wn_job *job, wn_error *error) {
         (job->race.fingerprint == fingerprint ||
          job->race.fingerprint == wn_field_fingerprint(context, problem->op, WN_FAMILY_ANY))) {
         job->state = WN_JOB_CURRENT;
-        return settle_children(tuning, job, &winner,
-                               error); /* their variants may have changed though its own have not */
+        return WN_OK;
     }
     job->race = (wn_race_record){
         .op = problem->op->name,
@@ -131,6 +143,10 @@ static wn_status settle(wn_tuning *tuning, wn_job *job, wn_error *error) {
     }
     if (job->state != WN_JOB_SKIPPED)
         tuning->progress(tuning->user, tuning, job, NULL);
+    /* For a current winner too: its children's variants may have changed though its own have not. */
+    wn_choice winner;
+    if (job->race.winner && wn_choice_parse(tuning->context, job->race.winner->choice, &winner))
+        return settle_children(tuning, job, &winner, true, error);
     return WN_OK;
 }
 
