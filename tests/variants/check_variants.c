@@ -17,11 +17,11 @@ const wn_catalog *wn_wide_catalog(void);
 #define THREADS 3
 
 /* A variant with many knobs gets this many random choices per problem. */
-#define CHOICES_PER_PROBLEM 4
+#define CHOICES_PER_PROBLEM 3
 
 /* A variant that accepts few problems is given more, until it has been checked this often. */
 #define LEAST_CHECKS 3
-#define MOST_EXTRA_PROBLEMS 3000
+#define MOST_EXTRA_PROBLEMS 30000
 
 typedef struct harness {
     wn_context *context;
@@ -44,12 +44,12 @@ static void fail(harness *h, const wn_problem *problem, const char *who, const c
     h->failed++;
 }
 
-/* The case is made only once some choice accepts the problem, because that runs the reference. */
-static void check_choice(harness *h, const wn_problem *problem, const wn_choice *choice, wn_random *random,
+/* The case is made only once some choice accepts the problem, because that runs the reference. False if it declines. */
+static bool check_choice(harness *h, const wn_problem *problem, const wn_choice *choice, wn_random *random,
                          wn_case **subject) {
     const bool streamed = wn_random_int(random, 0, 1);
     if (wn_plan_probe(h->context, problem, choice, streamed).declined)
-        return;
+        return false;
     char name[WN_CHOICE_TEXT_SIZE];
     wn_choice_text(choice, name);
     wn_error error;
@@ -61,6 +61,7 @@ static void check_choice(harness *h, const wn_problem *problem, const wn_choice 
         fail(h, problem, name, verdict.detail);
     ++*checks_of(h, choice->entry);
     h->checked++;
+    return true;
 }
 
 static bool lacks_checks(const harness *h, const wn_entry *entry) {
@@ -78,11 +79,12 @@ static void check_problem(harness *h, const wn_op *op, wn_dtype dtype, wn_random
     const wn_entry_range entries = wn_context_entries(h->context, op);
     for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
         const size_t count = only_lacking && !lacks_checks(h, entry) ? 0 : wn_choice_count(h->context, entry);
-        const size_t tries = entry->threaded ? 1 : CHOICES_PER_PROBLEM;
-        for (size_t i = 0; i < count && i < tries; i++) {
-            const wn_choice choice =
-                wn_choice_at(h->context, entry, count > tries ? wn_random_bits(random) % count : i);
-            check_choice(h, &problem, &choice, random, &subject);
+        /* A prime step from a random start meets each choice once. */
+        const size_t start = (size_t)wn_random_int(random, 0, 1 << 20);
+        int left = entry->threaded ? 1 : CHOICES_PER_PROBLEM;
+        for (size_t i = 0; i < count && left > 0; i++) {
+            const wn_choice choice = wn_choice_at(h->context, entry, (start + i * 7919) % count);
+            left -= check_choice(h, &problem, &choice, random, &subject);
         }
     }
     wn_case_destroy(subject);

@@ -15,7 +15,7 @@ static wn_status evaluate(const wn_work *work, int64_t begin, int64_t end) {
     const formula *f = p->formula;
     const wn_operand *output = &problem->outputs[0];
     const bool floats = wn_dtype_is_float(wn_problem_dtype(problem));
-    wn_operand inputs[3];
+    wn_operand inputs[3] = {0};
     for (int i = 0; i < problem->input_count; i++)
         inputs[i] = wn_broadcast(&problem->inputs[i], &output->shape);
 

@@ -34,69 +34,88 @@ static wn_status add_loop(const wn_problem *problem, wn_plan_builder *plan, cons
 
 #define ROW_OF(type, operand) ((type *)block->data[operand] + row * block->row_step[operand])
 
-/* Defines a kernel from the body of a loop over rows. */
-#define KERNEL(name, from_type, to_type, ...)                                                                          \
+/* Each defines a kernel from a formula in a and b. */
+#define UNARY(name, from_type, to_type, formula)                                                                       \
     static void name(const wn_block *block) {                                                                          \
         typedef from_type from;                                                                                        \
         typedef to_type result;                                                                                        \
         const int64_t columns = block->columns;                                                                        \
         for (int64_t row = 0; row < block->rows; row++) {                                                              \
             result *to = ROW_OF(result, 0);                                                                            \
-            __VA_ARGS__                                                                                                \
+            const from *as = ROW_OF(from, 1);                                                                          \
+            EACH_COLUMN {                                                                                              \
+                const from a = as[i];                                                                                  \
+                to[i] = (result)(formula);                                                                             \
+            }                                                                                                          \
         }                                                                                                              \
     }
 
-#define UNARY(name, from_type, to_type, sign)                                                                          \
-    KERNEL(name, from_type, to_type, const from *x = ROW_OF(from, 1); EACH_COLUMN to[i] = (result)sign x[i];)
+#define BINARY(name, from_type, to_type, formula)                                                                      \
+    WN_INLINE void name##_rows(bool a_varies, bool b_varies, const wn_block *block) {                                  \
+        typedef from_type from;                                                                                        \
+        typedef to_type result;                                                                                        \
+        const int64_t columns = block->columns;                                                                        \
+        for (int64_t row = 0; row < block->rows; row++) {                                                              \
+            result *to = ROW_OF(result, 0);                                                                            \
+            const from *as = ROW_OF(from, 1), *bs = ROW_OF(from, 2), fixed = a_varies ? *bs : *as;                     \
+            EACH_COLUMN {                                                                                              \
+                const from a = a_varies ? as[i] : fixed, b = b_varies ? bs[i] : fixed;                                 \
+                to[i] = (result)(formula);                                                                             \
+            }                                                                                                          \
+        }                                                                                                              \
+    }                                                                                                                  \
+    static void name(const wn_block *block) {                                                                          \
+        if (block->step[1] == 0)                                                                                       \
+            name##_rows(false, true, block);                                                                           \
+        else if (block->step[2] == 0)                                                                                  \
+            name##_rows(true, false, block);                                                                           \
+        else                                                                                                           \
+            name##_rows(true, true, block);                                                                            \
+    }
 
-#define BINARY(name, from_type, to_type, sign)                                                                         \
-    KERNEL(                                                                                                            \
-        name, from_type, to_type, const from *a = ROW_OF(from, 1), *b = ROW_OF(from, 2), a0 = *a, b0 = *b;             \
-        if (block->step[1] == 0) { EACH_COLUMN to[i] = (result)(a0 sign b[i]); } else if (block->step[2] == 0) {       \
-            EACH_COLUMN to[i] = (result)(a[i] sign b0);                                                                \
-        } else { EACH_COLUMN to[i] = (result)(a[i] sign b[i]); })
-
-/* Unsigned, so that they wrap. */
-#define INTEGER_VARIANT(id, op_name, sign)                                                                             \
-    BINARY(id##_32, uint32_t, uint32_t, sign)                                                                          \
-    BINARY(id##_64, uint64_t, uint64_t, sign)                                                                          \
+/* Unsigned types wrap. */
+#define INTEGER_VARIANT(id, op_name, kind, formula)                                                                    \
+    BINARY(id##_32, kind##32_t, kind##32_t, formula)                                                                   \
+    BINARY(id##_64, kind##64_t, kind##64_t, formula)                                                                   \
     LOOP_VARIANT(id, op_name, WN_DTYPES_INDEX, {WN_I32, WN_I32, id##_32}, {WN_I64, WN_I64, id##_64})
 
-INTEGER_VARIANT(add_int, "add", +);
-INTEGER_VARIANT(sub_int, "sub", -);
-INTEGER_VARIANT(mul_int, "mul", *);
+INTEGER_VARIANT(add_int, "add", uint, a + b);
+INTEGER_VARIANT(sub_int, "sub", uint, a - b);
+INTEGER_VARIANT(mul_int, "mul", uint, (a * b));
+INTEGER_VARIANT(maximum_int, "maximum", int, a > b ? a : b);
+INTEGER_VARIANT(minimum_int, "minimum", int, a < b ? a : b);
 
-#define COMPARISON_VARIANT(id, sign)                                                                                   \
-    BINARY(id##_f32, float, uint8_t, sign)                                                                             \
-    BINARY(id##_i32, int32_t, uint8_t, sign)                                                                           \
-    BINARY(id##_i64, int64_t, uint8_t, sign)                                                                           \
+#define COMPARISON_VARIANT(id, formula)                                                                                \
+    BINARY(id##_f32, float, uint8_t, formula)                                                                          \
+    BINARY(id##_i32, int32_t, uint8_t, formula)                                                                        \
+    BINARY(id##_i64, int64_t, uint8_t, formula)                                                                        \
     LOOP_VARIANT(id, #id, WN_DTYPES_F32 | WN_DTYPES_INDEX, {WN_F32, WN_BOOL, id##_f32}, {WN_I32, WN_BOOL, id##_i32},   \
                  {WN_I64, WN_BOOL, id##_i64})
 
-COMPARISON_VARIANT(equal, ==);
-COMPARISON_VARIANT(less, <);
-COMPARISON_VARIANT(less_equal, <=);
-COMPARISON_VARIANT(greater, >);
-COMPARISON_VARIANT(greater_equal, >=);
+COMPARISON_VARIANT(equal, a == b);
+COMPARISON_VARIANT(less, a < b);
+COMPARISON_VARIANT(less_equal, a <= b);
+COMPARISON_VARIANT(greater, a > b);
+COMPARISON_VARIANT(greater_equal, a >= b);
 
-#define LOGICAL_VARIANT(id, arity, sign)                                                                               \
-    arity(id##_bool, uint8_t, uint8_t, sign) LOOP_VARIANT(id, #id, WN_DTYPES_BOOL, {WN_BOOL, WN_BOOL, id##_bool})
+#define LOGICAL_VARIANT(id, arity, formula)                                                                            \
+    arity(id##_bool, uint8_t, uint8_t, formula) LOOP_VARIANT(id, #id, WN_DTYPES_BOOL, {WN_BOOL, WN_BOOL, id##_bool})
 
-LOGICAL_VARIANT(logical_not, UNARY, !);
-LOGICAL_VARIANT(logical_and, BINARY, &);
-LOGICAL_VARIANT(logical_or, BINARY, |);
-LOGICAL_VARIANT(logical_xor, BINARY, ^);
+LOGICAL_VARIANT(logical_not, UNARY, !a);
+LOGICAL_VARIANT(logical_and, BINARY, (a & b));
+LOGICAL_VARIANT(logical_or, BINARY, a | b);
+LOGICAL_VARIANT(logical_xor, BINARY, a ^ b);
 
-UNARY(u8_to_f32, uint8_t, float, +)
-UNARY(i8_to_f32, int8_t, float, +)
-UNARY(i16_to_f32, int16_t, float, +)
-UNARY(i32_to_f32, int32_t, float, +)
-UNARY(i64_to_f32, int64_t, float, +)
-UNARY(f64_to_f32, double, float, +)
-UNARY(f32_to_f64, float, double, +)
-UNARY(i32_to_i64, int32_t, int64_t, +)
-UNARY(i64_to_i32, int64_t, int32_t, +)
-UNARY(i64_to_bool, int64_t, uint8_t, !!)
+UNARY(u8_to_f32, uint8_t, float, a)
+UNARY(i8_to_f32, int8_t, float, a)
+UNARY(i16_to_f32, int16_t, float, a)
+UNARY(i32_to_f32, int32_t, float, a)
+UNARY(i64_to_f32, int64_t, float, a)
+UNARY(f64_to_f32, double, float, a)
+UNARY(f32_to_f64, float, double, a)
+UNARY(i32_to_i64, int32_t, int64_t, a)
+UNARY(i64_to_i32, int64_t, int32_t, a)
+UNARY(i64_to_bool, int64_t, uint8_t, a != 0)
 
 LOOP_VARIANT(cast, "cast", WN_DTYPES_ALL, {WN_BOOL, WN_F32, u8_to_f32}, {WN_U8, WN_F32, u8_to_f32},
              {WN_I8, WN_F32, i8_to_f32}, {WN_I16, WN_F32, i16_to_f32}, {WN_I32, WN_F32, i32_to_f32},

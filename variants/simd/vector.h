@@ -40,9 +40,9 @@
 #define SIMD_TYPED_VARIANT(id, op_name, set, ...)                                                                      \
     const wn_variant WN_JOIN(WN_PER_ISA(wn_variant), id) = {.size = sizeof(wn_variant),                                \
                                                             .name = "simd." WN_QUOTE(WN_ISA) "." #id,                  \
-                                                            .op = op_name,                                             \
+                                                            .op = (op_name),                                           \
                                                             .family = WN_FAMILY_SIMD,                                  \
-                                                            .dtypes = set,                                             \
+                                                            .dtypes = (set),                                           \
                                                             .needs = WN_ISA_FEATURES,                                  \
                                                             .takes_strides = true,                                     \
                                                             __VA_ARGS__}
