@@ -43,8 +43,9 @@ def setting(winnow_path, tmp_path_factory):
     def options(name, tuned, threads):
         if not tuned:
             return ["--untuned", "--threads", threads]
-        winnow("tune", MODELS[name].locate(), *MODELS[name].dim_options, "--db", database, "--threads", threads)
-        return ["--db", database, "--threads", threads]
+        words = ["--db", database, "--threads", threads]
+        winnow("tune", MODELS[name].locate(), *MODELS[name].dim_options, *words, timeout=None)  # it has a budget
+        return words
 
     return options
 
@@ -157,4 +158,4 @@ def test_different_variants_win_different_shapes(winnow, setting, model):
 def test_second_tuning_finds_nothing_to_do(winnow, setting, model):
     report = winnow.json("tune", model.locate(), *setting(model.name, True, 1))
     assert report["tuned"] == 0
-    assert report["skipped"] == report["problems"] > 0
+    assert report["current"] == report["problems"] > 0
