@@ -103,6 +103,10 @@ struct wn_op {
     /* The absolute error allowed in an f32 output of the problem as given, on make_input's values. NULL means exact
      * after rounding. Other dtypes are exact for integers, and scale by their precision for floats. */
     double (*tolerance)(const wn_problem *problem, wn_expectation expected);
+
+    /* Optional, where a kernel may spread a NaN beyond the outputs that must have one: marks each output that may be
+     * NaN in place of its value. Both arrays are dense. */
+    void (*spread)(const wn_problem *problem, const double *expected, bool *may_be_nan);
 };
 
 static inline wn_dtype wn_problem_dtype(const wn_problem *problem) {

@@ -113,6 +113,12 @@ static wn_status make_trials(wn_case *subject, widened *wide, wn_error *error) {
         WN_TRY(run_reference(subject->context, &wide->problem, wide->inputs, trial->expected, error));
         if (inexact)
             WN_TRY(make_tolerances(subject, round, wide, error));
+        if (problem->op->spread) {
+            trial->may_be_nan = wn_allocate_zeroed(allocator, (size_t)wn_elements(problem->outputs), sizeof(bool));
+            if (!trial->may_be_nan)
+                return wn_out_of_memory(error);
+            problem->op->spread(problem, trial->expected, trial->may_be_nan);
+        }
     }
     return WN_OK;
 }
@@ -164,6 +170,7 @@ void wn_case_destroy(wn_case *subject) {
             wn_guarded_release(allocator, &trial->inputs[i]);
         wn_release(allocator, trial->expected);
         wn_release(allocator, trial->allowed);
+        wn_release(allocator, trial->may_be_nan);
     }
     wn_guarded_release(allocator, &subject->output);
     wn_guarded_release(allocator, &subject->shifted);

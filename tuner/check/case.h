@@ -10,8 +10,9 @@ typedef struct wn_trial {
     wn_guarded inputs[WN_MAX_INPUTS];
     uint64_t hashes[WN_MAX_INPUTS];
     const void *pointers[WN_MAX_INPUTS];
-    void *expected;  /* dense; f64 for an output of floats, else the output's own dtype */
-    double *allowed; /* each float's tolerance; NULL where results are exact */
+    void *expected;   /* dense; f64 for an output of floats, else the output's own dtype */
+    double *allowed;  /* each float's tolerance; NULL where results are exact */
+    bool *may_be_nan; /* NULL where the op spreads none */
 } wn_trial;
 
 struct wn_case {

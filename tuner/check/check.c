@@ -64,6 +64,8 @@ static bool compare(const attempt *a, const void *output) {
         const double expected = ((const double *)trial->expected)[i], allowed = trial->allowed ? trial->allowed[i] : 0;
         if (fabs(got - expected) <= worst * allowed && isfinite(expected))
             continue;
+        if (isnan(got) && trial->may_be_nan && trial->may_be_nan[i])
+            continue;
         const double share = error_share(got, expected, allowed, dtype);
         a->verdict->worst = worst = fmax(worst, share);
         if (share > 1)

@@ -175,5 +175,6 @@ wn_step wn_gemm_step(wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder 
                      WN_PARAMS(*gemm),
                      .buffers = WN_EPILOGUE_BUFFERS(plan, weights),
                      .thread_scratch = pointer_bytes(gemm) + (size_t)floats * sizeof(float),
-                     .cycles = (double)wn_elements(results) * (100 + cycles)};
+                     .cycles =
+                         wn_with_fetching(plan, weights, matrices, (double)wn_elements(results) * (100 + cycles))};
 }

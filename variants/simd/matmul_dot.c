@@ -75,7 +75,8 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
                                         .units = wn_elements(results) * g->panels * g->rows,
                                         WN_PARAMS(p),
                                         .buffers = WN_EPILOGUE_BUFFERS(plan, weights),
-                                        .cycles = (double)(wn_elements(results) * g->rows) * row_cycles});
+                                        .cycles = wn_with_fetching(
+                                            plan, weights, b, (double)(wn_elements(results) * g->rows) * row_cycles)});
 }
 
 SIMD_VARIANT(matmul_dot, "matmul", .prepare = prepare);

@@ -1,4 +1,7 @@
 /* Convolutions of channels-last images. */
+#include <math.h>
+#include <string.h>
+
 #include "ops/epilogue.h"
 #include "ops/testing.h"
 #include "ops/window.h"
@@ -27,6 +30,22 @@ static void cost(const wn_problem *problem, wn_cost *result) {
     result->operations = 2 * (double)(dims[0] * dims[1] * dims[2]) * (double)wn_elements(&problem->inputs[WN_WEIGHTS]);
 }
 
+/* A kernel that works on transformed tiles of outputs, as Winograd's do, has a NaN in all of a tile or none of it. */
+#define WIDEST_TILE 6
+
+static void spread_over_tiles(const wn_problem *problem, const double *expected, bool *may_be_nan) {
+    const wn_window w = wn_window_of(problem);
+    const int64_t channels = wn_dim(problem->outputs, 3), pixels = wn_elements(problem->outputs) / wn_max(channels, 1);
+    for (int64_t pixel = 0; pixel < pixels && w.y.taps * w.x.taps > 1; pixel++) {
+        if (!isnan(expected[pixel * channels]))
+            continue;
+        const int64_t y = pixel / w.x.out % w.y.out, x = pixel % w.x.out;
+        for (int64_t dy = wn_max(1 - WIDEST_TILE, -y); dy < wn_min(WIDEST_TILE, w.y.out - y); dy++)
+            for (int64_t dx = wn_max(1 - WIDEST_TILE, -x); dx < wn_min(WIDEST_TILE, w.x.out - x); dx++)
+                memset(may_be_nan + (pixel + dy * w.x.out + dx) * channels, true, (size_t)channels);
+    }
+}
+
 static void conv_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     const int64_t groups = wn_one_in(random, 4) ? wn_random_int(random, 2, 3) : 1;
     const bool deep = wn_one_in(random, 8);
@@ -41,7 +60,7 @@ static void conv_problem(wn_problem *problem, wn_dtype dtype, wn_random *random)
 
 WN_OP(conv2d, .inputs = {{"x", WN_DTYPES_FLOAT}, {"weights"}, WN_EPILOGUE_INPUTS},
       .attributes = {WN_WINDOW_ATTRIBUTES, WN_INT_ATTRIBUTE("groups", 1), WN_EPILOGUE_ATTRIBUTES}, .infer = infer_conv,
-      .cost = cost, .make_problem = conv_problem, WN_EPILOGUE_FUNCTIONS);
+      .cost = cost, .make_problem = conv_problem, .spread = spread_over_tiles, WN_EPILOGUE_FUNCTIONS);
 
 /* depthwise_conv2d: weights are [height,width,channels], and each channel has one output. */
 
