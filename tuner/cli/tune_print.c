@@ -64,7 +64,7 @@ static void print_counts(const json_t *report) {
                                             {"skipped", "skipped"},
                                             {"declined", "with no choice in the family"},
                                             {"failed", "failed"},
-                                            {"children", "child problems tuned too"}};
+                                            {"children", "more tuned as children"}};
     const long long problems = wn_count_at(report, "problems"), threads = wn_count_at(report, "threads");
     printf("%lld problem%s on %lld thread%s: %lld tuned", problems, problems == 1 ? "" : "s", threads,
            threads == 1 ? "" : "s", wn_count_at(report, "tuned"));
