@@ -1,27 +1,15 @@
 /* Layer norm in three passes over a row that stays in the first cache. The variance is taken around the mean: a
  * difference of squares would be one pass fewer, but cancels where the mean is large. */
 #include "ops/axes.h"
-#include "variants/simd/vector.h"
+#include "variants/simd/fold.h"
 
 typedef struct layer_norm {
     wn_lines lines;
     float epsilon;
 } layer_norm;
 
-static vf32 sum_of_squares(const float *from, int64_t length, vf32 mean) {
-    vf32 sums[4] = {0};
-    int64_t i = 0;
-    for (; i + 4 * LANES <= length; i += 4 * LANES) {
-        WN_FOR_UNROLLED (v, 4) {
-            const vf32 centred = vf32_load(from + i + v * LANES) - mean;
-            sums[v] = vf32_fma(centred, centred, sums[v]);
-        }
-    }
-    for (; i < length; i += LANES) {
-        const vf32 centred = vf32_keep_first(vf32_load_some(from + i, length - i) - mean, length - i, 0);
-        sums[0] = vf32_fma(centred, centred, sums[0]);
-    }
-    return vf32_fold(vf32_add, (sums[0] + sums[1]) + (sums[2] + sums[3]));
+WN_INLINE vf32 squared_distance(vf32 x, vf32 mean) {
+    return (x - mean) * (x - mean);
 }
 
 typedef struct row {
@@ -46,7 +34,8 @@ static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
         row r = {(const float *)work->buffers[0] + wn_offset_of(&p->lines.across, line), work->buffers[1],
                  work->buffers[2], (float *)work->buffers[3] + wn_offset_of(&p->lines.output_across, line)};
         r.mean = vf32_fold_array(vf32_add, 0, r.from, length) / (float)length;
-        r.factor = 1 / vf32_sqrt(sum_of_squares(r.from, length, r.mean) / (float)length + p->epsilon);
+        const vf32 squares = vf32_fold_terms(vf32_add, 0, squared_distance, r.mean, r.from, length);
+        r.factor = 1 / vf32_sqrt(squares / (float)length + p->epsilon);
         int64_t i = 0;
         for (; i + LANES <= length; i += LANES)
             normalize(&r, i, LANES);

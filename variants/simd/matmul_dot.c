@@ -1,5 +1,6 @@
 /* Each output as a dot product along K. It wastes no lanes on a narrow output, and reads a transposed b where it lies.
  */
+#include "variants/simd/fold.h"
 #include "variants/simd/matmul.h"
 #include "variants/simd/panels.h"
 

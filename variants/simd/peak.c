@@ -1,6 +1,6 @@
 #include "variants/simd/peak.h"
 
-#include "variants/simd/vector.h"
+#include "variants/simd/fold.h"
 
 /* Enough sums to fill every pipeline, with registers left for the two factors. */
 #define SUMS (REGISTERS - 4)

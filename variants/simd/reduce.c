@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "ops/axes.h"
-#include "variants/simd/vector.h"
+#include "variants/simd/fold.h"
 
 #define STRIP_VECTORS 8
 #define STRIP (STRIP_VECTORS * LANES)
@@ -28,9 +28,12 @@ WN_INLINE void reduce_rows(vf32_operator *combine, float neutral, const wn_work 
     const int64_t runs = run_count(p), length = wn_dim(&p->lines.along, -1);
     for (int64_t unit = begin; unit < end; unit++) {
         const float *from = (const float *)work->buffers[0] + wn_offset_of(&p->lines.across, unit);
-        vf32 total = vf32_splat(neutral);
+        wn_cascade cascade;
+        cascade.count = 0;
         for (int64_t run = 0; run < runs; run++)
-            total = combine(total, vf32_fold_array(combine, neutral, from + (run ? run_offset(p, run) : 0), length));
+            wn_cascade_add(combine, &cascade,
+                           vf32_fold_array(combine, neutral, from + (run ? run_offset(p, run) : 0), length));
+        const vf32 total = wn_cascade_total(combine, &cascade, vf32_splat(neutral));
         ((float *)work->buffers[1])[wn_offset_of(&p->lines.output_across, unit)] = total[0] / p->divisor;
     }
 }
@@ -39,17 +42,25 @@ WN_INLINE void reduce_rows(vf32_operator *combine, float neutral, const wn_work 
 WN_INLINE void reduce_strip(vf32_operator *combine, float neutral, int vectors, int64_t lanes, const reduction *p,
                             const float *from, float *to) {
     const int64_t runs = run_count(p), length = wn_dim(&p->lines.along, -1), step = wn_stride(&p->lines.along, -1);
-    vf32 total[STRIP_VECTORS];
+    wn_cascade cascades[STRIP_VECTORS];
     WN_FOR_UNROLLED (v, vectors)
-        total[v] = vf32_splat(neutral);
+        cascades[v].count = 0;
     for (int64_t run = 0; run < runs; run++) {
         const float *first = from + run_offset(p, run);
-        for (int64_t i = 0; i < length; i++)
+        for (int64_t i = 0; i < length;) {
+            vf32 partial[STRIP_VECTORS];
             WN_FOR_UNROLLED (v, vectors)
-                total[v] = combine(total[v], vf32_load_some(first + i * step + v * LANES, lanes));
+                partial[v] = vf32_splat(neutral);
+            for (const int64_t end = wn_min(length, i + WN_RUN_TERMS); i < end; i++)
+                WN_FOR_UNROLLED (v, vectors)
+                    partial[v] = combine(partial[v], vf32_load_some(first + i * step + v * LANES, lanes));
+            WN_FOR_UNROLLED (v, vectors)
+                wn_cascade_add(combine, &cascades[v], partial[v]);
+        }
     }
-    WN_FOR_UNROLLED (v, vectors)
-        vf32_store_some(to + v * LANES, total[v] / p->divisor, lanes);
+    for (int64_t v = 0; v < vectors; v++)
+        vf32_store_some(to + v * LANES, wn_cascade_total(combine, &cascades[v], vf32_splat(neutral)) / p->divisor,
+                        lanes);
 }
 
 WN_INLINE void reduce_columns(vf32_operator *combine, float neutral, const wn_work *work, int64_t begin, int64_t end) {

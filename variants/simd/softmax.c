@@ -1,5 +1,6 @@
 /* Softmax. The maximum need not mind NaN: one gives a NaN in the sum, and so in every result of its line. */
 #include "ops/axes.h"
+#include "variants/simd/fold.h"
 #include "variants/simd/functions.h"
 
 /* Along rows: a unit is a line, whose elements are neighbours. */
@@ -17,7 +18,10 @@ static void softmax_row(const float *from, float *to, int64_t length) {
         vf32_store(to + i, power);
         sum += power;
     }
-    const vf32 scale = 1 / vf32_fold(vf32_add, sum);
+    /* A long line is summed again, with care. */
+    const vf32 scale =
+        1 / (whole > WN_RUN_TERMS * LANES ? vf32_fold(vf32_add, last) + vf32_fold_array(vf32_add, 0, to, whole)
+                                          : vf32_fold(vf32_add, sum));
     for (int64_t i = 0; i < whole; i += LANES)
         vf32_store(to + i, vf32_load(to + i) * scale);
     if (rest)
@@ -83,6 +87,8 @@ static wn_status run_lanes(const wn_work *work, int64_t begin, int64_t end) {
         const float *from = (const float *)work->buffers[0] + wn_offset_of(&p->across, index);
         float *to = (float *)work->buffers[1] + wn_offset_of(&p->output_across, index);
         vf32 largest = vf32_splat(-INFINITY), sum = vf32_splat(0);
+        wn_cascade cascade;
+        cascade.count = 0;
         for (int64_t i = 0; i < length; i++) {
             line[i] = load_lanes(from + i * p->along.strides[0], from_step, count);
             largest = vf32_at_least(largest, line[i]);
@@ -90,8 +96,12 @@ static wn_status run_lanes(const wn_work *work, int64_t begin, int64_t end) {
         for (int64_t i = 0; i < length; i++) {
             line[i] = vf32_exp_of_negative(line[i] - largest);
             sum += line[i];
+            if ((i + 1) % WN_RUN_TERMS == 0) {
+                wn_cascade_add(vf32_add, &cascade, sum);
+                sum = vf32_splat(0);
+            }
         }
-        const vf32 scale = 1 / sum;
+        const vf32 scale = 1 / wn_cascade_total(vf32_add, &cascade, sum);
         for (int64_t i = 0; i < length; i++)
             store_lanes(to + i * p->output_along.strides[0], to_step, line[i] * scale, count);
     }

@@ -126,49 +126,7 @@ WN_INLINE vf32 vf32_mul(vf32 a, vf32 b) {
     return a * b;
 }
 
-/* Swaps each lane with the one `distance` away, which is a power of two. */
-#define WN_LANES_4(first, distance)                                                                                    \
-    ((first) ^ (distance)) % LANES, (((first) + 1) ^ (distance)) % LANES, (((first) + 2) ^ (distance)) % LANES,        \
-        (((first) + 3) ^ (distance)) % LANES
-#if LANES == 4
-#define WN_SWAPPED(x, d) __builtin_shufflevector(x, x, WN_LANES_4(0, d))
-#elif LANES == 8
-#define WN_SWAPPED(x, d) __builtin_shufflevector(x, x, WN_LANES_4(0, d), WN_LANES_4(4, d))
-#else
-#define WN_SWAPPED(x, d)                                                                                               \
-    __builtin_shufflevector(x, x, WN_LANES_4(0, d), WN_LANES_4(4, d), WN_LANES_4(8, d), WN_LANES_4(12, d))
-#endif
-
 typedef vf32 vf32_operator(vf32 a, vf32 b);
-
-/* Combines all lanes, and leaves the result in each. */
-WN_INLINE vf32 vf32_fold(vf32_operator *combine, vf32 x) {
-    if (LANES > 8)
-        x = combine(x, WN_SWAPPED(x, 8));
-    if (LANES > 4)
-        x = combine(x, WN_SWAPPED(x, 4));
-    x = combine(x, WN_SWAPPED(x, 2));
-    return combine(x, WN_SWAPPED(x, 1));
-}
-
-/* Combines `count` neighbouring floats in the same way. `neutral` changes nothing that it is combined with. */
-WN_INLINE vf32 vf32_fold_array(vf32_operator *combine, float neutral, const float *x, int64_t count) {
-    vf32 total = vf32_splat(neutral), others[3] = {total, total, total};
-    int64_t i = 0;
-    if (count >= 4 * LANES) {
-        for (; i + 4 * LANES <= count; i += 4 * LANES) {
-            total = combine(total, vf32_load(x + i));
-            WN_FOR_UNROLLED (v, 3)
-                others[v] = combine(others[v], vf32_load(x + i + (v + 1) * LANES));
-        }
-        total = combine(combine(total, others[0]), combine(others[1], others[2]));
-    }
-    for (; i + LANES <= count; i += LANES)
-        total = combine(total, vf32_load(x + i));
-    if (i < count)
-        total = combine(total, vf32_keep_first(vf32_load_first(x + i, count - i), count - i, neutral));
-    return vf32_fold(combine, total);
-}
 
 /* For estimates: how many vectors hold `count` floats. A partial one costs as much as two. */
 static inline double wn_vector_count(int64_t count) {

@@ -10,6 +10,14 @@ static void same_as_input(wn_problem *problem) {
     wn_make_dense(&problem->outputs[0]);
 }
 
+/* Now and then long enough for a kernel's partial sums. */
+static wn_operand random_lines(wn_random *random, wn_dtype dtype) {
+    if (!wn_one_in(random, 6))
+        return wn_random_operand(random, dtype, 1, 3, 200);
+    const int64_t dims[] = {wn_random_dim(random, 9), wn_random_dim(random, 9000)};
+    return wn_dense(dtype, 2, dims);
+}
+
 /* softmax. The last axis is always written -1. */
 
 static void set_axis(wn_problem *problem, int64_t axis) {
@@ -46,9 +54,12 @@ static void softmax_input(const wn_problem *problem, int input, wn_round round, 
 }
 
 static void softmax_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
-    problem->inputs[0] = wn_random_operand(random, dtype, 1, 3, 200);
+    problem->inputs[0] = random_lines(random, dtype);
+    wn_operand *x = &problem->inputs[0];
+    if (x->shape.rank == 2 && wn_one_in(random, 2))
+        *x = wn_dense(dtype, 2, (const int64_t[]){wn_dim(x, 1), wn_dim(x, 0)});
     if (wn_one_in(random, 2))
-        problem->attributes[0].ints[0] = wn_random_int(random, 0, problem->inputs[0].shape.rank - 1);
+        problem->attributes[0].ints[0] = wn_random_int(random, 0, x->shape.rank - 1);
 }
 
 /* exp's bound and the rounding of its argument, which is at most the result's logarithm; then the sum's. */
@@ -113,7 +124,7 @@ static void layer_norm_input(const wn_problem *problem, int input, wn_round roun
 
 static void layer_norm_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     const wn_operand *x = &problem->inputs[0];
-    problem->inputs[0] = wn_random_operand(random, dtype, 1, 3, 200);
+    problem->inputs[0] = random_lines(random, dtype);
     for (int i = 1; i < problem->input_count; i++)
         if (!wn_one_in(random, 4))
             problem->inputs[i] = wn_dense(dtype, 1, &x->shape.dims[x->shape.rank - 1]);

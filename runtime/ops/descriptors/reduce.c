@@ -38,17 +38,41 @@ static double term_count(const wn_problem *problem) {
     return (double)wn_elements(&problem->inputs[0]) / (double)wn_max(wn_elements(&problem->outputs[0]), 1);
 }
 
+static void signed_terms(const wn_problem *problem, wn_round round, wn_random *random, void *data) {
+    wn_fill_terms(problem->inputs, round == WN_ROUND_TURNED ? -1 : 1, random, data);
+}
+
+/* Terms this far from both ends of a sum are left out of its extreme round. */
+#define EDGE_TERMS 256
+
+/* The turned round has one sign throughout, on which a lone accumulator drifts. The extreme one has terms only near the
+ * ends of each sum, so that however long that is, its tolerance stays too small to hide a dropped tail. */
 static void sum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
-    wn_fill_terms(&problem->inputs[input], round == WN_ROUND_TURNED ? -1 : 1, random, data);
-    if (round == WN_ROUND_EXTREME)
-        wn_plant_nan(&problem->inputs[input], random, data);
+    const wn_operand *x = &problem->inputs[input];
+    signed_terms(problem, round, random, data);
+    wn_operand places = {.shape = x->shape}; /* its offsets count the terms of a sum */
+    int64_t terms = 1;
+    for (int axis = x->shape.rank - 1; axis >= 0; axis--) {
+        places.strides[axis] = wn_axes_of(problem) >> axis & 1 ? terms : 0;
+        terms *= places.strides[axis] ? wn_dim(x, axis) : 1;
+    }
+    for (int64_t i = round != WN_ROUND_ORDINARY && wn_dtype_is_float(x->dtype) ? wn_elements(x) : 0; i-- > 0;) {
+        if (round == WN_ROUND_TURNED)
+            wn_store_float(x->dtype, data, i, -fabs(wn_load_float(x->dtype, data, i)));
+        else if (wn_min(wn_offset_of(&places, i), terms - 1 - wn_offset_of(&places, i)) >= EDGE_TERMS)
+            wn_store_float(x->dtype, data, i, 0);
+    }
+    if (round == WN_ROUND_EXTREME && wn_elements(problem->outputs) > 1)
+        wn_plant_nan(x, random, data);
 }
 
 /* A random maximum hardly ever lies in a tail, so the first two rounds rise and fall: it is the last, then the first.
  */
 static void extremum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     const wn_operand *x = &problem->inputs[input];
-    sum_input(problem, input, round, random, data);
+    signed_terms(problem, round, random, data);
+    if (round == WN_ROUND_EXTREME)
+        wn_plant_nan(x, random, data);
     for (int64_t i = round != WN_ROUND_EXTREME && wn_dtype_is_float(x->dtype) ? wn_elements(x) : 0; i-- > 0;)
         wn_store_float(x->dtype, data, i, (double)(round == WN_ROUND_TURNED ? -1 - i : 1 + i));
 }
@@ -56,7 +80,9 @@ static void extremum_input(const wn_problem *problem, int input, wn_round round,
 /* Factors near enough to 1 that the product stays in range. */
 static void product_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     const wn_operand *x = &problem->inputs[input];
-    sum_input(problem, input, round, random, data);
+    signed_terms(problem, round, random, data);
+    if (round == WN_ROUND_EXTREME)
+        wn_plant_nan(x, random, data);
     const double spread = 1 / sqrt(4 + term_count(problem));
     for (int64_t i = wn_dtype_is_float(x->dtype) ? wn_elements(x) : 0; i-- > 0;) {
         const double term = wn_load_float(x->dtype, data, i);
@@ -66,6 +92,11 @@ static void product_input(const wn_problem *problem, int input, wn_round round, 
 
 static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     problem->inputs[0] = wn_random_operand(random, dtype, 0, 4, 200);
+    if (wn_one_in(random, 6)) /* long enough for every level of a kernel's partial sums */
+        problem->inputs[0] =
+            wn_one_in(random, 2)
+                ? wn_random_operand(random, dtype, 1, 1, 20000)
+                : wn_dense(dtype, 2, (const int64_t[]){wn_random_dim(random, 400), wn_random_dim(random, 140)});
     wn_attribute_value *listed = &problem->attributes[0];
     for (int i = 0; i < problem->inputs[0].shape.rank; i++)
         if (wn_one_in(random, 2))
