@@ -123,7 +123,7 @@ Test(onnx, tensor_that_is_smaller_than_its_shape_is_refused) {
     assert_message_has("initializer \"w\": its shape needs 4000 bytes, but it holds 4");
 }
 
-Test(onnx, deeply_nested_graphs_are_never_entered) {
+Test(onnx, deeply_nested_graphs_need_no_deep_stack) {
     message g = {0};
     for (int depth = 0; depth < 5000; depth++) {
         message attribute = {0}, node = {0};

@@ -5,40 +5,63 @@
 
 enum { GRAPH_NODE = 1 };
 enum { NODE_INPUT = 1, NODE_OUTPUT = 2, NODE_NAME = 3, NODE_OP = 4, NODE_ATTRIBUTE = 5, NODE_DOMAIN = 7 };
-enum { NAME = 1, ONE_FLOAT = 2, ONE_INT = 3, STRING = 4, TENSOR = 5, FLOATS = 7, INTS = 8, KIND = 20 };
+enum { NAME = 1, ONE_FLOAT = 2, ONE_INT = 3, STRING = 4, TENSOR = 5, GRAPH = 6, FLOATS = 7, INTS = 8, KIND = 20 };
 
 #define MAX_LISTED_OPS 256
+#define MAX_LISTED_DEPTH 16 /* of graphs within graphs */
 
 bool wn_onnx_is_own_domain(wn_bytes domain) {
     return domain.size == 0 || wn_is_word(domain.data, domain.size, "ai.onnx");
 }
 
-wn_status wn_onnx_check_ops(wn_onnx_parser *parser, wn_wire graph) {
-    char names[WN_ERROR_MESSAGE_SIZE - 400];
-    wn_text text = wn_text_over(names, sizeof names);
-    uint64_t listed[MAX_LISTED_OPS];
-    size_t count = 0;
-    for (wn_field field; count < MAX_LISTED_OPS && wn_wire_next(&graph, &field);) {
-        if (field.number != GRAPH_NODE)
+typedef struct unknown_ops {
+    wn_text names;
+    uint64_t hashes[MAX_LISTED_OPS];
+    size_t count, unnamed; /* the latter did not fit into the message */
+} unknown_ops;
+
+static void note_if_unknown(unknown_ops *found, wn_wire node) {
+    const wn_bytes op = wn_wire_find(node, NODE_OP).body.rest;
+    wn_bytes domain = wn_wire_find(node, NODE_DOMAIN).body.rest;
+    if (wn_onnx_is_own_domain(domain))
+        domain.size = 0;
+    if (domain.size == 0 && wn_onnx_find_row(op))
+        return;
+    const uint64_t hash = wn_hash(wn_hash(WN_HASH_SEED, domain.data, domain.size), op.data, op.size);
+    for (size_t i = 0; i < found->count; i++)
+        if (found->hashes[i] == hash)
+            return;
+    if (found->count > 0 && found->names.length + domain.size + op.size + 3 >= found->names.capacity)
+        found->unnamed++;
+    else
+        wn_print(&found->names, "%s%.*s%s%.*s", found->count ? ", " : "", WN_ONNX_NAME(domain), domain.size ? "." : "",
+                 WN_ONNX_NAME(op));
+    found->hashes[found->count++] = hash;
+}
+
+/* Also in the bodies of If and Loop, so that a user learns at once all that a model lacks. */
+static void find_unknown_ops(unknown_ops *found, wn_wire graph, int depth) {
+    for (wn_field node; found->count < MAX_LISTED_OPS && wn_wire_next(&graph, &node);) {
+        if (node.number != GRAPH_NODE)
             continue;
-        const wn_bytes op = wn_wire_find(field.body, NODE_OP).body.rest;
-        wn_bytes domain = wn_wire_find(field.body, NODE_DOMAIN).body.rest;
-        if (wn_onnx_is_own_domain(domain))
-            domain.size = 0;
-        if (domain.size == 0 && wn_onnx_find_row(op))
-            continue;
-        listed[count] = wn_hash(wn_hash(WN_HASH_SEED, domain.data, domain.size), op.data, op.size);
-        size_t first = 0;
-        while (listed[first] != listed[count])
-            first++;
-        if (first == count)
-            wn_print(&text, "%s%.*s%s%.*s", count++ ? ", " : "", WN_ONNX_NAME(domain), domain.size ? "." : "",
-                     WN_ONNX_NAME(op));
+        note_if_unknown(found, node.body);
+        for (wn_field field; depth < MAX_LISTED_DEPTH && wn_wire_next(&node.body, &field);)
+            if (field.number == NODE_ATTRIBUTE)
+                find_unknown_ops(found, wn_wire_find(field.body, GRAPH).body, depth + 1);
     }
-    if (count == 0)
+}
+
+wn_status wn_onnx_check_ops(wn_onnx_parser *parser, wn_wire graph) {
+    char names[WN_ERROR_MESSAGE_SIZE - 400], more[32];
+    unknown_ops found = {wn_text_over(names, sizeof names)};
+    find_unknown_ops(&found, graph, 0);
+    if (found.count == 0)
         return WN_OK;
+    wn_text rest = wn_text_over(more, sizeof more);
+    if (found.unnamed)
+        wn_print(&rest, " and %s%zu more", found.count == MAX_LISTED_OPS ? "at least " : "", found.unnamed);
     return wn_fail(parser->error, WN_ERROR_UNSUPPORTED, "unsupported %s: %s%s; docs/models.md lists the supported ones",
-                   count == 1 ? "op" : "ops", names, text.length >= sizeof names ? "..." : "");
+                   found.count == 1 ? "op" : "ops", names, more);
 }
 
 static const char *copy_text(wn_onnx_parser *parser, wn_wire message, uint64_t number) {
