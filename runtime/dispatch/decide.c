@@ -57,6 +57,21 @@ static bool find_reference(const wn_context *context, const wn_op *op, wn_choice
     return false;
 }
 
+/* A winner that took all of a smaller budget gets all of this one, where the estimates say that this pays. The openmp
+ * form of an entry comes right after it. */
+static void widen_to_budget(const wn_build *build, const wn_problem *problem, int tuned_threads, wn_choice *choice) {
+    const wn_context *context = build->context;
+    wn_choice wider = *choice;
+    wider.entry += !choice->entry->threaded;
+    wider.threads = context->setting.threads;
+    if (choice->threads != tuned_threads || wider.threads <= tuned_threads ||
+        wider.entry == context->entries.items + context->entries.count || !wider.entry->threaded)
+        return;
+    const wn_probe weighed = probe(build, problem, &wider);
+    if (!weighed.declined && weighed.cycles < probe(build, problem, choice).cycles)
+        *choice = wider;
+}
+
 /* Gives the reason either way. */
 static bool find_winner(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
     const wn_context *context = build->context;
@@ -81,6 +96,7 @@ static bool find_winner(const wn_build *build, const wn_problem *problem, wn_dec
     decision->reason = "its winner declines it here";
     if (probe(build, problem, &decision->choice).declined)
         return false;
+    widen_to_budget(build, problem, row.setting.threads, &decision->choice);
     decision->reason = row.setting.threads != setting.threads     ? "it won with another thread count"
                        : row.setting.streamed != setting.streamed ? "it won with the caches in another state"
                                                                   : "it won when tuned";

@@ -46,8 +46,10 @@ static wn_status read_inputs(const wn_problem_spec *spec, wn_problem *built, wn_
     for (size_t i = 0; i < spec->input_count; i++) {
         wn_operand_spec given;
         WN_TRY(read_next(&cursor, &given, sizeof given, "wn_operand_spec", error));
+        if (given.flags & ~WN_OPERAND_CONSTANT)
+            return wn_fail(error, WN_ERROR_UNSUPPORTED, "input %zu has a flag that Winnow %s lacks", i, wn_version());
         wn_operand *input = &built->inputs[i];
-        *input = (wn_operand){.dtype = given.dtype, .constant = given.constant, .shape = given.shape};
+        *input = (wn_operand){.dtype = given.dtype, .constant = given.flags != 0, .shape = given.shape};
         if (given.shape.rank < 0 || given.shape.rank > WN_MAX_RANK)
             continue; /* finishing reports it */
         wn_make_dense(input);

@@ -39,8 +39,6 @@ static bool is_name(const char *name, size_t limit) {
 }
 
 static wn_status check_variant(const registry *r, const wn_variant *variant) {
-    if (!variant || variant->size < sizeof *variant)
-        return wn_fail(r->error, WN_ERROR_ARGUMENT, "a variant is NULL, or its size is not sizeof(wn_variant)");
     if (!is_name(variant->name, WN_MAX_NAME_LENGTH))
         return wn_fail(r->error, WN_ERROR_ARGUMENT,
                        "variant \"%s\": a name has 1 to %d bytes, and no space, colon, comma or equals sign",
@@ -59,6 +57,32 @@ static wn_status check_variant(const registry *r, const wn_variant *variant) {
                            "variant %s: knob %zu needs values, and a plain name other than \"threads\"", variant->name,
                            i);
     }
+    return WN_OK;
+}
+
+/* Replaces a catalog's variants by checked copies of our own size. A plug-in's variant of another catalog's op is of
+ * the plugin family whatever it says, so that it never runs by default, and it cannot be what others are checked
+ * against. */
+static wn_status adopt_variants(const registry *r, wn_catalog *catalog) {
+    wn_variant *copies = wn_pool_allocate(&r->context->pool, catalog->variant_count, sizeof *copies);
+    const wn_variant **list = wn_pool_allocate(&r->context->pool, catalog->variant_count, sizeof *list);
+    if (!copies || !list)
+        return wn_out_of_memory(r->error);
+    for (size_t i = 0; i < catalog->variant_count; i++) {
+        wn_variant *variant = &copies[i];
+        WN_TRY(wn_read_sized(catalog->variants[i], variant, sizeof *variant, "wn_variant", r->error));
+        WN_TRY(check_variant(r, variant));
+        const bool outside =
+            catalog != r->catalogs && !wn_find_op(catalog->ops, catalog->op_count, variant->op, strlen(variant->op));
+        if (outside && variant->reference)
+            return wn_fail(r->error, WN_ERROR_ARGUMENT,
+                           "variant %s: only the catalog that defines %s may give its reference", variant->name,
+                           variant->op);
+        if (outside || variant->family == WN_FAMILY_ANY)
+            variant->family = WN_FAMILY_PLUGIN;
+        list[i] = variant;
+    }
+    catalog->variants = list;
     return WN_OK;
 }
 
@@ -84,7 +108,7 @@ static wn_entry entry_of(const registry *r, const wn_op *op, const wn_variant *v
         .name = variant->name,
         .op = op,
         .variant = variant,
-        .family = variant->family == WN_FAMILY_ANY ? WN_FAMILY_PLUGIN : variant->family,
+        .family = variant->family,
         .dtypes = variant->dtypes ? variant->dtypes & wn_op_dtypes(op) : wn_op_dtypes(op),
         .fingerprint = fingerprint,
         .reference = variant->reference,
@@ -147,9 +171,8 @@ wn_status wn_registry_build(wn_context *context, const wn_context_options *optio
             context->ops[context->op_count++] = catalog->ops[i];
         }
     }
-    for (const wn_catalog *catalog = r.catalogs; catalog < end; catalog++)
-        for (size_t i = 0; i < catalog->variant_count; i++)
-            WN_TRY(check_variant(&r, catalog->variants[i]));
+    for (wn_catalog *catalog = r.catalogs; catalog < end; catalog++)
+        WN_TRY(adopt_variants(&r, catalog));
 
     wn_entry_range *range = context->op_entries;
     for (const wn_catalog *catalog = r.catalogs; catalog < end; catalog++) {

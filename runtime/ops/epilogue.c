@@ -111,8 +111,11 @@ void wn_epilogue_input(const wn_problem *problem, int input, wn_round round, wn_
     if (round == WN_ROUND_EXTREME && input != WN_WEIGHTS)
         scale *= 16;
     wn_fill_terms(&problem->inputs[input], scale, random, data);
-    if (round == WN_ROUND_EXTREME && input == WN_SOURCE &&
-        wn_elements(&problem->outputs[0]) > wn_dim(&problem->outputs[0], -1))
+    /* A NaN in the source would leave a single row of a matmul with nothing else to check. A convolution's weights
+     * cannot take it, because kernels may multiply them with the padding. */
+    const bool one_row = wn_elements(problem->outputs) == wn_dim(problem->outputs, -1);
+    if (round == WN_ROUND_EXTREME &&
+        input == (one_row && !wn_problem_attribute(problem, "pad") ? WN_WEIGHTS : WN_SOURCE))
         wn_plant_nan(&problem->inputs[input], random, data);
 }
 

@@ -92,6 +92,10 @@ struct wn_op {
     /* Fills one input, dense, with valid values that expose mistakes. Each round starts from the same generator. */
     void (*make_input)(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 
+    /* For an op with bad_data: writes up to two values that must fail a run wherever they stand in its last input, and
+     * returns how many. */
+    int (*bad_values)(const wn_problem *problem, int64_t values[2]);
+
     /* Gives a started problem random attributes, and small dense inputs whose shapes have tails. */
     void (*make_problem)(wn_problem *problem, wn_dtype dtype, wn_random *random);
 

@@ -171,7 +171,7 @@ typedef struct wn_variant {
     size_t size;
     const char *name; /* stored in users' databases, so it never changes meaning; has no space, colon or comma */
     const char *op;
-    wn_family family;    /* left 0, it is WN_FAMILY_PLUGIN */
+    wn_family family;    /* WN_FAMILY_PLUGIN if left 0, and always for another catalog's op */
     wn_dtype_set dtypes; /* of the op's typed input; 0 for all that the op takes */
     wn_features needs;
     wn_numerics numerics;

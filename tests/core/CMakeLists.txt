@@ -5,6 +5,7 @@ if(NOT WINNOW_SANITIZE AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
     get_target_property(core_sources winnow-core SOURCES)
     add_library(core-freestanding OBJECT ${core_sources} ${PROJECT_SOURCE_DIR}/runtime/core/platform_none.c)
     target_compile_options(core-freestanding PRIVATE -ffreestanding -fno-stack-protector -U_FORTIFY_SOURCE)
+    set_target_properties(core-freestanding PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # linted once is enough
     wn_add_catalog(portable-catalog FUNCTION wn_builtin_catalog OPS GROUPS portable)
 
     # Nothing is dropped from the link, so any call beyond <string.h> and <math.h> fails it, in models' code too.

@@ -144,8 +144,15 @@ Test(dispatch, a_winner_never_takes_more_threads_than_the_budget) {
     cr_assert_eq(plan->schedule.threads, 2);
 }
 
+Test(dispatch, a_winner_for_one_thread_uses_a_larger_budget) {
+    const wn_plan_info *info = dispatched(NULL, &(wn_table_row){KEY, NARROW, {1}}, 1, 4, NULL);
+    cr_assert_eq(info->source, WN_SOURCE_WINNER);
+    cr_assert_str_eq(info->choice, "openmp." BASE_ISA ".matmul_packed:vectors=1,block=24,depth=0,threads=4");
+}
+
 Test(dispatch, an_outside_variant_runs_only_once_it_has_won) {
-    static const wn_variant free_of_cost = {sizeof free_of_cost, "free_of_cost", "matmul", .prepare = do_nothing};
+    static const wn_variant free_of_cost = {sizeof free_of_cost, "free_of_cost", "matmul", WN_FAMILY_SIMD,
+                                            .prepare = do_nothing};
     static const wn_variant *const variants[] = {&free_of_cost};
     static const wn_catalog plugin = CATALOG_OF(variants);
     cr_assert_eq(dispatched(NULL, NULL, 0, 1, &plugin)->family, WN_FAMILY_SIMD);
@@ -203,6 +210,7 @@ Test(dispatch, a_bad_catalog_is_refused_by_name) {
         {{sizeof(wn_variant), "portable.add", "add", .prepare = do_nothing}, "two variants are named portable.add"},
         {{sizeof(wn_variant), "mine", "addd", .prepare = do_nothing}, "no catalog has its op, \"addd\""},
         {{sizeof(wn_variant), "my:own", "add", .prepare = do_nothing}, "no space, colon"},
+        {{sizeof(wn_variant), "mine", "add", .reference = true, .prepare = do_nothing}, "may give its reference"},
         {{sizeof(wn_variant), "mine", "add"}, "needs a prepare function"},
     };
     for (size_t i = 0; i < WN_COUNT(bad); i++) {

@@ -118,7 +118,7 @@ Test(problems, bad_text_is_refused_with_its_cause) {
 Test(problems, one_built_field_by_field_equals_its_text) {
     const wn_operand_spec inputs[] = {
         {sizeof inputs[0], WN_F32, {4, {1, 8, 8, 4}}, .strides = (const int64_t[]){256, 8, 1, 64}},
-        {sizeof inputs[0], WN_F32, {4, {2, 3, 3, 4}}, .constant = true}};
+        {sizeof inputs[0], WN_F32, {4, {2, 3, 3, 4}}, .flags = WN_OPERAND_CONSTANT}};
     const wn_attribute_spec attributes[] = {
         {sizeof attributes[0], "stride", .ints = (const int64_t[]){2, 2}, .count = 2},
         {sizeof attributes[0], "act", .word = "leaky_relu"},

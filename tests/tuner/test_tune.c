@@ -53,6 +53,19 @@ Test(tuner, fast_but_wrong_variant_never_wins) {
     row_with(json_object_get(json_object_get(row, "race"), "rejected"), "outcome", "wrong_value");
 }
 
+Test(tuner, a_fused_op_races_its_parts) {
+    const char *fused = "matmul f32[32,256] f32[256,64]:const f32[64]:const f32[32,64] act=gelu";
+    cr_assert_eq(wn_count_at(TUNE(fused), "tuned"), 1);
+    const json_t *row = json_array_get(PLANTED("explain", fused, "--threads=1", "--json").json, 0);
+    const json_t *rivals = json_object_get(json_object_get(row, "race"), "rivals");
+    cr_assert_geq(wn_count_at(row_with(rivals, "choice", "portable.matmul_parts"), "samples"), 2);
+    cr_assert_geq(wn_count_at(row_with(rivals, "family", "simd"), "samples"), 2);
+}
+
+Test(tuner, verify_that_checks_nothing_is_an_error) {
+    ASSERT_HAS(expect_status(2, WORDS("winnow-planted", "verify", TWICE, "--family=simd")).err, "nothing was checked");
+}
+
 Test(tuner, correct_outside_variant_wins_whatever_it_estimates) {
     plant("right");
     const json_t *result = json_array_get(json_object_get(TUNE(TWICE), "results"), 0);

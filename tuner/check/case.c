@@ -45,7 +45,6 @@ static bool make_input(wn_case *subject, wn_round round, int input, void *wide) 
         return false;
     write_input(subject, round, input, wide);
     trial->pointers[input] = guarded->data;
-    trial->hashes[input] = wn_guarded_hash(guarded);
     for (int64_t i = wn_dtype_is_float(operand->dtype) ? wn_elements(operand) : 0; i-- > 0;)
         wn_store_float(WN_F64, wide, i, wn_load_float(operand->dtype, wide, i));
     return true;
@@ -102,7 +101,7 @@ static wn_status make_trials(wn_case *subject, widened *wide, wn_error *error) {
             return wn_out_of_memory(error);
     }
     wide->magnitudes = wn_allocate_zeroed(allocator, inexact ? output_bytes : 0, 1);
-    for (wn_round round = 0; round < WN_ROUND_COUNT; round++) {
+    for (wn_round round = 0; round < subject->rounds; round++) {
         wn_trial *trial = &subject->trials[round];
         trial->expected = wn_allocate(allocator, output_bytes);
         if (!trial->expected || !wide->magnitudes)
@@ -145,19 +144,38 @@ static wn_status fill_case(wn_case *subject, wn_error *error) {
     return status;
 }
 
+static wn_status create(const wn_context *context, const wn_problem *problem, uint64_t seed, wn_round rounds,
+                        wn_case **created, wn_error *error) {
+    *created = wn_allocate(&context->allocator, sizeof **created);
+    if (!*created)
+        return wn_out_of_memory(error);
+    **created = (wn_case){context, *problem, seed, rounds, .store = wn_store_over(&context->allocator)};
+    return fill_case(*created, error);
+}
+
+/* Moves the first value of each attribute that keys leave out to the other side of 1, and the next ones just above it,
+ * so that a pair of bounds stays in order and near the results. Returns whether there is any. */
+static bool vary_attributes(wn_problem *problem) {
+    float next = 0;
+    for (int i = 0; i < WN_MAX_ATTRIBUTES; i++) {
+        const wn_attribute *attribute = &problem->op->attributes[i];
+        wn_attribute_value *value = &problem->attributes[i];
+        for (int v = 0; attribute->left_out_of_key && attribute->kind == WN_ATTRIBUTE_FLOATS && v < value->count; v++)
+            value->floats[v] = next = next > 0 ? next + 0.375F : value->floats[v] < 1 ? 1.125F : 0.25F;
+    }
+    return next > 0;
+}
+
 wn_status wn_case_create(const wn_context *context, const wn_problem *problem, uint64_t seed, wn_case **created,
                          wn_error *error) {
-    *created = NULL;
-    wn_case *subject = wn_allocate(&context->allocator, sizeof *subject);
-    if (!subject)
-        return wn_out_of_memory(error);
-    *subject =
-        (wn_case){.context = context, .problem = *problem, .seed = seed, .store = wn_store_over(&context->allocator)};
-    const wn_status status = fill_case(subject, error);
-    if (status == WN_OK)
-        *created = subject;
-    else
-        wn_case_destroy(subject);
+    wn_problem varied = *problem;
+    wn_status status = create(context, problem, seed, WN_ROUND_COUNT, created, error);
+    if (status == WN_OK && vary_attributes(&varied) && wn_problem_finish(&varied, NULL) == WN_OK)
+        status = create(context, &varied, seed, WN_ROUND_ORDINARY + 1, &(*created)->varied, error);
+    if (status != WN_OK) {
+        wn_case_destroy(*created);
+        *created = NULL;
+    }
     return status;
 }
 
@@ -176,25 +194,22 @@ void wn_case_destroy(wn_case *subject) {
     wn_guarded_release(allocator, &subject->shifted);
     wn_release(allocator, subject->dense);
     wn_store_release(&subject->store);
+    wn_case_destroy(subject->varied);
     wn_release(allocator, subject);
 }
 
-/* Only the ordinary round is timed, so the others' packed constants go with their plans. */
-wn_status wn_case_plan_round(wn_case *subject, wn_round round, const wn_choice *choice, bool streamed, wn_plan **plan,
-                             wn_error *error) {
+wn_status wn_case_plan_round(wn_case *subject, wn_round round, const wn_choice *choice, bool streamed, wn_store *store,
+                             wn_plan **plan, wn_error *error) {
     wn_constant constants[WN_MAX_INPUTS];
     for (int i = 0; i < WN_MAX_INPUTS; i++)
         constants[i] = (wn_constant){.id = (uint64_t)i, .data = subject->trials[round].pointers[i], .lasting = true};
-    const wn_plan_request request = {.problem = &subject->problem,
-                                     .streamed = streamed,
-                                     .choice = choice,
-                                     .constants = constants,
-                                     .store = round == WN_ROUND_ORDINARY ? &subject->store : NULL};
+    const wn_plan_request request = {
+        .problem = &subject->problem, .streamed = streamed, .choice = choice, .constants = constants, .store = store};
     return wn_plan_build(subject->context, &request, plan, error);
 }
 
 wn_status wn_case_plan(wn_case *subject, const wn_choice *choice, bool streamed, wn_plan **plan, wn_error *error) {
-    return wn_case_plan_round(subject, WN_ROUND_ORDINARY, choice, streamed, plan, error);
+    return wn_case_plan_round(subject, WN_ROUND_ORDINARY, choice, streamed, &subject->store, plan, error);
 }
 
 const void *const *wn_case_inputs(const wn_case *subject) {

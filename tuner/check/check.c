@@ -17,6 +17,7 @@ typedef struct attempt {
     const wn_plan *plan;
     wn_guarded scratch;
     int shared_input; /* the one that lies in the output's memory, or -1 */
+    bool bad_data;    /* the last input holds a value that must fail the run */
     wn_verdict *verdict;
 } attempt;
 
@@ -28,7 +29,9 @@ WN_PRINTF(3, 4) static bool reject(const attempt *a, wn_outcome outcome, const c
     va_start(arguments, format);
     wn_print_list(&text, format, arguments);
     va_end(arguments);
-    wn_print(&text, " (%s inputs%s)", rounds[a->round], a->shared_input >= 0 ? ", in place" : "");
+    wn_print(&text, " (%s inputs%s%s)", a->bad_data ? "bad" : rounds[a->round],
+             a->shared_input >= 0 ? ", in place" : "",
+             a->subject->rounds < WN_ROUND_COUNT ? ", other attribute values" : "");
     return false;
 }
 
@@ -75,13 +78,28 @@ static bool compare(const attempt *a, const void *output) {
     return true;
 }
 
-static bool inputs_unchanged(const attempt *a) {
-    const wn_problem *problem = &a->subject->problem;
-    const wn_trial *trial = &a->subject->trials[a->round];
-    for (int i = 0; i < problem->input_count; i++)
-        if (wn_guarded_hash(&trial->inputs[i]) != trial->hashes[i])
-            return reject(a, WN_OUTCOME_STRAY_WRITE, "it changed its input %s", problem->op->inputs[i].name);
-    return true;
+/* Of each input that is not constant, and last of all the constant memory that the plan reads. */
+typedef struct checksums {
+    uint64_t of[WN_MAX_INPUTS + 1];
+} checksums;
+
+static checksums checksums_of(const attempt *a) {
+    checksums sums = {{0}};
+    const wn_guarded *inputs = a->subject->trials[a->round].inputs;
+    for (int i = 0; i < WN_MAX_INPUTS; i++)
+        sums.of[i] = inputs[i].operand.constant ? 0 : wn_checksum(inputs[i].block, inputs[i].bytes);
+    for (size_t i = 0; i < a->plan->regions.count; i++)
+        sums.of[WN_MAX_INPUTS] += wn_checksum(a->plan->regions.items[i].data, a->plan->regions.items[i].bytes);
+    return sums;
+}
+
+static bool inputs_unchanged(const attempt *a, const checksums *before) {
+    const checksums after = checksums_of(a);
+    for (int i = 0; i < WN_MAX_INPUTS; i++)
+        if (after.of[i] != before->of[i])
+            return reject(a, WN_OUTCOME_STRAY_WRITE, "it changed its input %s", a->subject->problem.op->inputs[i].name);
+    return after.of[WN_MAX_INPUTS] == before->of[WN_MAX_INPUTS] ||
+           reject(a, WN_OUTCOME_STRAY_WRITE, "it changed its packed constants");
 }
 
 static bool run_once(const attempt *a) {
@@ -97,15 +115,19 @@ static bool run_once(const attempt *a) {
         wn_guarded_write(output, subject->dense);
         inputs[a->shared_input] = output->data;
     }
+    const checksums before = checksums_of(a);
     wn_error error;
     const wn_status status = wn_plan_run(a->plan, inputs, &output->data, a->scratch.data, &error);
     wn_guarded_read(output, subject->dense);
-    if (!inputs_unchanged(a))
+    if (!inputs_unchanged(a, &before))
         return false;
     if (!wn_guarded_intact(output))
         return reject(a, WN_OUTCOME_STRAY_WRITE, "it wrote outside its output");
     if (!wn_guarded_intact(&a->scratch))
         return reject(a, WN_OUTCOME_STRAY_WRITE, "it wrote outside its scratch");
+    if (a->bad_data)
+        return status == WN_ERROR_DATA ||
+               reject(a, WN_OUTCOME_WRONG_VALUE, "it gave no error although %s", subject->problem.op->bad_data);
     return status == WN_OK ? compare(a, subject->dense) : reject(a, WN_OUTCOME_FAILED, "%s", error.message);
 }
 
@@ -113,7 +135,7 @@ static wn_status check_round(attempt *a, const wn_choice *choice, bool streamed,
     const wn_allocator *allocator = &a->subject->context->allocator;
     const wn_problem *problem = &a->subject->problem;
     wn_plan *plan;
-    WN_TRY(wn_case_plan_round(a->subject, a->round, choice, streamed, &plan, error));
+    WN_TRY(wn_case_plan_round(a->subject, a->round, choice, streamed, NULL, &plan, error));
     /* One byte past an aligned address, so that aligning uses up the slack and the scratch ends at its band. */
     const int64_t bytes = (int64_t)wn_plan_scratch_size(plan);
     const wn_operand scratch = wn_dense(WN_U8, 1, &bytes);
@@ -121,13 +143,40 @@ static wn_status check_round(attempt *a, const wn_choice *choice, bool streamed,
     a->plan = plan;
     bool passed = allocated && run_once(a);
     for (a->shared_input = 0; a->shared_input < problem->input_count; a->shared_input++)
-        if (passed && a->round != WN_ROUND_EXTREME && wn_problem_in_place(problem, a->shared_input))
+        if (passed && a->round != WN_ROUND_EXTREME && !a->bad_data && wn_problem_in_place(problem, a->shared_input))
             passed = run_once(a);
     wn_guarded_release(allocator, &a->scratch);
     wn_plan_destroy(plan);
     if (!allocated)
         return wn_out_of_memory(error);
-    return a->verdict->outcome == WN_OUTCOME_STRAY_WRITE ? wn_case_restore_inputs(a->subject, a->round, error) : WN_OK;
+    const bool spoilt = a->bad_data || a->verdict->outcome == WN_OUTCOME_STRAY_WRITE;
+    return spoilt ? wn_case_restore_inputs(a->subject, a->round, error) : WN_OK;
+}
+
+static wn_status check_rounds(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict,
+                              wn_error *error) {
+    for (wn_round round = 0; round < subject->rounds && verdict->outcome == WN_OUTCOME_PASSED; round++) {
+        attempt a = {.subject = subject, .round = round, .shared_input = -1, .verdict = verdict};
+        WN_TRY(check_round(&a, choice, streamed, error));
+    }
+    return WN_OK;
+}
+
+/* Each bad value is tried as the last element, where a kernel's tail meets it. */
+static wn_status check_bad_data(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict,
+                                wn_error *error) {
+    const wn_problem *problem = &subject->problem;
+    const wn_guarded *last = &subject->trials[WN_ROUND_ORDINARY].inputs[problem->input_count - 1];
+    int64_t values[2];
+    const int count =
+        problem->op->bad_values && wn_elements(problem->outputs) ? problem->op->bad_values(problem, values) : 0;
+    for (int i = 0; i < count && verdict->outcome == WN_OUTCOME_PASSED; i++) {
+        wn_store_int(last->operand.dtype, last->data, wn_offset_of(&last->operand, wn_elements(&last->operand) - 1),
+                     values[i]);
+        attempt a = {.subject = subject, .shared_input = -1, .bad_data = true, .verdict = verdict};
+        WN_TRY(check_round(&a, choice, streamed, error));
+    }
+    return WN_OK;
 }
 
 wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict,
@@ -139,9 +188,8 @@ wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed
         wn_text text = wn_text_over(verdict->detail, sizeof verdict->detail);
         wn_print(&text, "%s", declined);
     }
-    for (wn_round round = 0; round < WN_ROUND_COUNT && verdict->outcome == WN_OUTCOME_PASSED; round++) {
-        attempt a = {.subject = subject, .round = round, .shared_input = -1, .verdict = verdict};
-        WN_TRY(check_round(&a, choice, streamed, error));
-    }
-    return WN_OK;
+    WN_TRY(check_rounds(subject, choice, streamed, verdict, error));
+    if (subject->varied && !wn_plan_probe(subject->context, &subject->varied->problem, choice, streamed).declined)
+        WN_TRY(check_rounds(subject->varied, choice, streamed, verdict, error));
+    return check_bad_data(subject, choice, streamed, verdict, error);
 }

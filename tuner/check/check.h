@@ -30,7 +30,8 @@ typedef struct wn_verdict {
 } wn_verdict;
 
 /* Runs a choice on every round of inputs, with poisoned outputs and scratch between guard bands, and also in place
- * where the op allows that. The status is about the checker itself: a bad choice is WN_OK with its verdict. */
+ * where the op allows that; then with other values of the attributes that keys leave out, and on data that must fail.
+ * The status is about the checker itself: a bad choice is WN_OK with its verdict. */
 wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict, wn_error *error);
 
 /* For timing: a plan over the case's ordinary inputs, and the buffers to run it on. The plans of one case share packed

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/map.h"
+
 #define PATTERN 0xff
 
 /* AddressSanitizer also sees reads, but only past the end of a block, so under it the block ends with the operand. */
@@ -57,15 +59,17 @@ bool wn_guarded_intact(const wn_guarded *guarded) {
            (guarded->block[0] == PATTERN && memcmp(guarded->block, guarded->block + 1, guarded->bytes - 1) == 0);
 }
 
-uint64_t wn_guarded_hash(const wn_guarded *guarded) {
-    uint64_t sum = 0, sum_of_sums = 0;
-    size_t at = 0;
-    for (uint64_t word; at + sizeof word <= guarded->bytes; at += sizeof word) {
-        memcpy(&word, guarded->block + at, sizeof word);
-        sum += word ^ word >> 29;
-        sum_of_sums += sum;
+/* Fletcher's two sums, in lanes that the compiler can vectorise. */
+uint64_t wn_checksum(const void *data, size_t bytes) {
+    const unsigned char *at = data;
+    uint64_t words[4], sums[4] = {0}, sums_of_sums[4] = {0};
+    for (; bytes >= sizeof words; at += sizeof words, bytes -= sizeof words) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < 4; i++) {
+            memcpy(&words[i], at + i * sizeof words[i], sizeof words[i]);
+            sums[i] += words[i];
+            sums_of_sums[i] += sums[i];
+        }
     }
-    for (; at < guarded->bytes; at++)
-        sum = sum * 257 + guarded->block[at];
-    return sum * UINT64_C(0x9e3779b97f4a7c15) + sum_of_sums;
+    return wn_hash(wn_hash(wn_hash(WN_HASH_SEED, sums, sizeof sums), sums_of_sums, sizeof sums_of_sums), at, bytes);
 }

@@ -26,7 +26,7 @@ void wn_guarded_read(const wn_guarded *guarded, void *dense);
 /* Whether all but the elements still holds the pattern. This poisons the elements. */
 bool wn_guarded_intact(const wn_guarded *guarded);
 
-/* A quick hash of all of it, to notice a change. */
-uint64_t wn_guarded_hash(const wn_guarded *guarded);
+/* A quick hash of any memory, to notice a change. */
+uint64_t wn_checksum(const void *data, size_t bytes);
 
 #endif

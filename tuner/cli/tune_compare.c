@@ -52,7 +52,10 @@ static wn_status compare(wn_session *session, const wn_target *target, wn_model 
     const wn_device *device = &session->context->device;
     WN_TRY(sign(target->model, binding, comparison, error));
     WN_TRY(sign(tuned_model, binding, comparison, error));
-    WN_TRY(wn_db_find_comparison(session->db, device, comparison, stored, error));
+    /* The signature knows nothing of the data, so the user's own is always tried. */
+    *stored = false;
+    if (session->arguments.inputs.count == 0)
+        WN_TRY(wn_db_find_comparison(session->db, device, comparison, stored, error));
     if (*stored)
         return WN_OK;
     WN_TRY(measure(session, target, tuned_model, binding, seconds, comparison, error));

@@ -149,6 +149,10 @@ static wn_status verify(wn_session *session, json_t *report, wn_error *error) {
     wn_worker_stop(&self.worker);
     wn_progress_clear(&self.progress);
     WN_TRY(status);
+    if (self.checked == 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT,
+                       "nothing was checked, because no variant of this family accepts the "
+                       "targets; winnow variants TARGET says why");
     json_int_t variants = 0;
     for (size_t i = 0; i < entry_count; i++)
         variants += self.tallies[i].checked;

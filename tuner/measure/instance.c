@@ -112,7 +112,6 @@ static void compare_outputs(const wn_instance *untuned, const wn_instance *tuned
 wn_status wn_instances_compare(const wn_instance *untuned, const wn_instance *tuned, double seconds,
                                wn_comparison *comparison, wn_error *error) {
     const double deadline = wn_now() + seconds;
-    compare_outputs(untuned, tuned, comparison);
     double once;
     WN_TRY(wn_instance_time(untuned, 1, &once, error));
     const int burst = (int)ceil(MIN_BURST_SECONDS / once);
@@ -131,6 +130,7 @@ wn_status wn_instances_compare(const wn_instance *untuned, const wn_instance *tu
             WN_TRY(wn_instance_time(instances[side], burst, &samples[side].seconds[samples[side].count++], error));
         }
     }
+    compare_outputs(untuned, tuned, comparison); /* last, so that what goes wrong only in later runs shows */
     comparison->default_us = wn_samples_median(&samples[0]) * 1e6;
     comparison->tuned_us = wn_samples_median(&samples[1]) * 1e6;
     comparison->speedup = wn_paired_ratio(&samples[0], &samples[1]);

@@ -13,7 +13,7 @@
 /* For the tiniest problems the overheads that estimates leave out are all that matters. */
 #define ESTIMATE_SLACK_CYCLES 200
 
-enum { CHOICES_PER_VARIANT = 2, CHOICES_PER_PLUGIN = 64, CHOICES_PER_PROBLEM = 24 };
+enum { CHOICES_PER_VARIANT = 2, CHOICES_PER_PLUGIN = 64, CHOICES_PER_PROBLEM = 16 };
 
 bool wn_entry_competes(const wn_context *context, const wn_entry *entry, wn_family family) {
     return entry->available && wn_choice_count(context, entry) > 0 &&

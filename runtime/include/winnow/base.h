@@ -5,7 +5,8 @@
  * - A struct that the caller fills starts with its size. Set that to sizeof the struct and leave unused fields 0.
  * - A struct that the library returns by pointer belongs to the library, and may gain fields at its end.
  * - Functions that destroy or close take NULL.
- * - The library has no global state, and never prints, exits or aborts. */
+ * - The library has no global state, and never prints, exits or aborts. With more than one thread it uses OpenMP, whose
+ *   library ends the process if it cannot start threads, and hangs in a child that was forked after it ran. */
 #ifndef WINNOW_BASE_H
 #define WINNOW_BASE_H
 

@@ -14,12 +14,15 @@ typedef struct wn_problem wn_problem;
 /* Reads text such as "matmul f32[128,384] f32[384,1536]:const f32[1536]:const act=gelu". */
 wn_status wn_problem_parse(const wn_context *context, const char *text, wn_problem **problem, wn_error *error);
 
+/* Its data is given when a plan is made. */
+#define WN_OPERAND_CONSTANT UINT64_C(1)
+
 typedef struct wn_operand_spec {
     size_t size;
     wn_dtype dtype; /* WN_DTYPE_NONE leaves an optional operand out */
     wn_shape shape;
     const int64_t *strides; /* in elements; NULL for dense row-major */
-    bool constant;
+    uint64_t flags;         /* WN_OPERAND_CONSTANT, or 0 */
 } wn_operand_spec;
 
 /* Give one of word, ints and floats. */

@@ -17,6 +17,11 @@ static void nonzero_divisor(const wn_problem *problem, int input, wn_round round
             wn_store_int(operand->dtype, data, i, 1);
 }
 
+static int integer_zero(const wn_problem *problem, int64_t values[2]) {
+    values[0] = 0;
+    return !wn_dtype_is_float(wn_problem_dtype(problem));
+}
+
 /* As for exp, whose argument here is the logarithm of the result. */
 static double pow_tolerance(const wn_problem *problem, wn_expectation expected) {
     (void)problem;
@@ -36,7 +41,7 @@ ARITHMETIC_OP(mul, WN_DTYPES_REAL);
 ARITHMETIC_OP(maximum, WN_DTYPES_REAL);
 ARITHMETIC_OP(minimum, WN_DTYPES_REAL);
 ARITHMETIC_OP(prelu, WN_DTYPES_FLOAT);
-BINARY_OP(div, WN_DTYPES_REAL, wn_infer_elementwise, .make_input = nonzero_divisor,
+BINARY_OP(div, WN_DTYPES_REAL, wn_infer_elementwise, .make_input = nonzero_divisor, .bad_values = integer_zero,
           .bad_data = "an integer is divided by zero");
 BINARY_OP(pow, WN_DTYPES_FLOAT, wn_infer_elementwise, .make_input = wn_positive_input, .tolerance = pow_tolerance);
 

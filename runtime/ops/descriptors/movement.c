@@ -110,6 +110,12 @@ static void gather_input(const wn_problem *problem, int input, wn_round round, w
     }
 }
 
+static int indices_out_of_range(const wn_problem *problem, int64_t values[2]) {
+    values[0] = wn_dim(&problem->inputs[0], (int)problem->attributes[0].ints[0]);
+    values[1] = -values[0] - 1;
+    return values[0] < INT32_MAX || problem->inputs[1].dtype == WN_I64 ? 2 : 0;
+}
+
 static void gather_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     problem->inputs[0] = wn_random_operand(random, dtype, 1, 3, 70);
     problem->inputs[1] = wn_random_operand(random, wn_one_in(random, 2) ? WN_I32 : WN_I64, 0, 2, 9);
@@ -118,4 +124,5 @@ static void gather_problem(wn_problem *problem, wn_dtype dtype, wn_random *rando
 
 WN_OP(gather, .inputs = {{"data", WN_DTYPES_ALL, .any_alignment = true}, {"indices", WN_DTYPES_INDEX}},
       .attributes = {WN_INT_ATTRIBUTE("axis", 0)}, .bad_data = "an index is out of range", .infer = infer_gather,
-      .simplify = simplify_gather, .cost = moves_only, .make_input = gather_input, .make_problem = gather_problem);
+      .simplify = simplify_gather, .cost = moves_only, .make_input = gather_input, .bad_values = indices_out_of_range,
+      .make_problem = gather_problem);
