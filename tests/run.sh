@@ -34,6 +34,12 @@ emulate() {
         2> >(grep -v "TCG doesn't support requested feature" >&2)
 }
 
+wide_vectors() {
+    step "Checking variants at AVX-512's width"
+    cmake --build build --target check-wide-variants >&2
+    build/bin/check-wide-variants
+}
+
 emulators() {
     case $(uname -m) in
     x86_64)
@@ -63,6 +69,7 @@ install_packages "${test_packages[@]}"
 suites release
 if $all; then
     suites sanitize
+    wide_vectors
     emulators
     oracles
 fi

@@ -78,13 +78,14 @@ typedef struct team_run {
 
 /* Each member takes the same share of every task, so the rows that it wrote are mostly the rows that it reads next.
  * After a failure all still meet at the barriers. */
-static void run_as_member(void *argument, int number, int count) {
+static void run_as_member(void *argument, const wn_member *member) {
+    const int number = member->number, count = member->count;
     team_run *run = argument;
     const wn_schedule *schedule = run->schedule;
     for (size_t i = 0; i < schedule->count; i++) {
         const wn_task *task = &schedule->items[i];
         if (i > 0 && (task->threads > 1 || task[-1].threads > 1))
-            run->team->barrier();
+            run->team->barrier(member);
         const int takers = task->threads < count ? task->threads : count;
         if (number >= takers || __atomic_load_n(&run->failed, __ATOMIC_RELAXED) < i)
             continue;

@@ -186,12 +186,22 @@ typedef struct wn_variant {
 
 /* Catalogs */
 
+typedef struct wn_meeting wn_meeting;
+
+/* One thread of a running team. The caller's is number 0. */
+typedef struct wn_member {
+    int number, count;
+    wn_meeting *meeting; /* the team's own */
+} wn_member;
+
+typedef void wn_member_function(void *argument, const wn_member *member);
+
 /* Runs one function on several threads. */
 typedef struct wn_team {
-    /* Calls member on at most `size` threads, the caller's being number 0, and returns when all have. */
-    void (*run)(int size, void (*member)(void *argument, int number, int count), void *argument);
+    /* Calls the function on at most `size` threads, and returns when all have. */
+    void (*run)(int size, wn_member_function *function, void *argument);
     /* Called by every member; returns once all have arrived. */
-    void (*barrier)(void);
+    void (*barrier)(const wn_member *member);
 } wn_team;
 
 struct wn_catalog {

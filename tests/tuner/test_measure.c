@@ -53,14 +53,13 @@ Test(measure, threads_go_to_separate_cores_the_fastest_first_within_the_mask) {
     wn_topology_close(&topology);
 }
 
-static void note_mask(void *masks, int number, int count) {
-    (void)count;
-    sched_getaffinity(0, sizeof(cpu_set_t), (cpu_set_t *)masks + number);
+static void note_mask(void *masks, const wn_member *member) {
+    sched_getaffinity(0, sizeof(cpu_set_t), (cpu_set_t *)masks + member->number);
 }
 
 Test(measure, each_member_stays_on_its_own_cpu) {
     cpu_set_t allowed, masks[2];
-    note_mask(&allowed, 0, 1);
+    note_mask(&allowed, &(wn_member){0, 1});
     wn_context *context = context_with(2);
     const bool possible = context->team && CPU_COUNT(&allowed) >= 2;
     if (possible) {

@@ -76,10 +76,9 @@ typedef struct seating {
     int cpus[WN_MAX_THREADS];
 } seating;
 
-static void take_seat(void *argument, int number, int count) {
-    (void)count;
+static void take_seat(void *argument, const wn_member *member) {
     const seating *seats = argument;
-    hwloc_obj_t cpu = hwloc_get_pu_obj_by_os_index(seats->topology.hwloc, (unsigned)seats->cpus[number]);
+    hwloc_obj_t cpu = hwloc_get_pu_obj_by_os_index(seats->topology.hwloc, (unsigned)seats->cpus[member->number]);
     hwloc_set_cpubind(seats->topology.hwloc, cpu->cpuset, HWLOC_CPUBIND_THREAD);
 }
 
@@ -94,7 +93,7 @@ void wn_place_team(const wn_context *context) {
         if (threads > 1)
             context->team->run(threads, take_seat, &seats);
         else
-            take_seat(&seats, 0, 1);
+            take_seat(&seats, &(wn_member){0, 1});
     }
     wn_topology_close(&seats.topology);
 }

@@ -37,8 +37,8 @@ static wn_status run_times(const wn_sampler *sampler, int runs, wn_error *error)
     return WN_OK;
 }
 
-static void do_nothing(void *argument, int number, int count) {
-    (void)argument, (void)number, (void)count;
+static void do_nothing(void *argument, const wn_member *member) {
+    (void)argument, (void)member;
 }
 
 /* Within a program the team is awake, so no plan may be charged for waking it. */

@@ -13,7 +13,7 @@
                                                  __VA_ARGS__}
 
 #define REFERENCE_VARIANT(id, function)                                                                                \
-    PORTABLE_VARIANT(id, #id, .reference = true, .takes_strides = true, .prepare = function)
+    PORTABLE_VARIANT(id, #id, .reference = true, .takes_strides = true, .prepare = (function))
 
 /* What a reference's step is given. The buffers are the inputs in order, and then the output. */
 typedef struct wn_reference {
