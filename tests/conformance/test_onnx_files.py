@@ -88,3 +88,10 @@ def test_ops_of_other_domains_are_named_with_them(winnow):
     g = Graph()
     y = g.Gelu(g.Frobnicate(g.input(3)), domain="com.microsoft")
     assert "unsupported ops: Frobnicate, com.microsoft.Gelu;" in refusal(winnow, g, y)
+
+
+def test_unknown_ops_inside_branches_are_listed_too(winnow):
+    body = onnx.helper.make_graph([onnx.helper.make_node("Frobnicate", [], ["z"])], "body", [], [])
+    g = Graph()
+    y = g.If(g.input(3), then_branch=body, else_branch=body)
+    assert "unsupported ops: If, Frobnicate;" in refusal(winnow, g, y)
