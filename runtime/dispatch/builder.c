@@ -110,12 +110,11 @@ static wn_status request_packing(wn_build *build, wn_buffer *buffer, const wn_pa
 static wn_buffer pack(wn_plan_builder *plan, int input, const wn_packing *packing, const wn_pack_layout *layout) {
     builder *b = inside(plan);
     wn_buffer buffer = b->buffers.inputs[input];
-    const size_t bytes = packing->bytes(layout);
     if (is_constant(b->build, buffer)) {
-        b->build->totals.packed_bytes += bytes;
         remember(b, request_packing(b->build, &buffer, packing, layout));
         return buffer;
     }
+    const size_t bytes = packing->bytes(layout);
     const pack_params params = {packing, *layout};
     const wn_step step = {.run = pack_units,
                           .units = packing->units(layout),

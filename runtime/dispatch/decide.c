@@ -13,7 +13,6 @@ static wn_probe probe(const wn_build *within, const wn_problem *problem, const w
                       .depth = within->depth};
     const wn_own_buffers own = wn_build_start(&build, problem);
     wn_build_choice(&build, problem, choice, own.inputs, own.outputs);
-    build.totals.scratch_bytes = build.shared_scratch + wn_align(build.thread_scratch) * (size_t)build.threads;
     return build.totals;
 }
 

@@ -47,8 +47,6 @@ wn_status wn_plan_build(const wn_context *context, const wn_plan_request *reques
 typedef struct wn_probe {
     const char *declined; /* the reason, as a string constant; NULL if it accepts */
     double cycles;
-    size_t scratch_bytes;
-    size_t packed_bytes;
     int child_count;
 } wn_probe;
 

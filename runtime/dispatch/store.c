@@ -122,7 +122,6 @@ static wn_status find_or_pack(wn_store *store, const wn_plan_constants *plan, co
     if (!wn_map_put(&store->packed, name, text.length, data))
         return wn_out_of_memory(error);
     region->data = data;
-    store->bytes += region->bytes;
     store->pack_count++;
     return WN_OK;
 }

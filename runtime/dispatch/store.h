@@ -26,7 +26,6 @@ typedef struct wn_store {
     wn_pool data;
     wn_map packed;
     wn_lock lock;
-    size_t bytes;      /* of packed data */
     size_t pack_count; /* packings made so far */
 } wn_store;
 

@@ -76,10 +76,6 @@ const char *wn_table_device(const wn_table *table) {
     return (const char *)table->bytes + read_u32(table->bytes + DEVICE_AT);
 }
 
-size_t wn_table_row_count(const wn_table *table) {
-    return table->row_count;
-}
-
 /* The thread count matters most, as a ratio; then the kind of core, where constants are, and stricter numerics. */
 static double distance(const wn_setting *stored, const wn_setting *wanted) {
     const double ratio =

@@ -27,7 +27,6 @@ typedef struct wn_table_row {
 wn_status wn_table_adopt(const wn_allocator *allocator, void *bytes, size_t size, wn_table **table, wn_error *error);
 
 const char *wn_table_device(const wn_table *table);
-size_t wn_table_row_count(const wn_table *table);
 
 /* The key's winner in the nearest setting whose numerics are no looser. False if there is none. */
 bool wn_table_find(const wn_table *table, const char *key, const wn_setting *setting, wn_table_row *row);
