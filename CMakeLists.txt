@@ -10,6 +10,7 @@ option(WINNOW_TUNER "Build the database library and the winnow command" ON)
 option(WINNOW_TESTS "Build the tests" OFF)
 option(WINNOW_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(WINNOW_WERROR "Treat warnings as errors" OFF)
+set(WINNOW_ISAS "" CACHE STRING "The ISAs whose SIMD variants are built, as in avx2;v128. Empty for all")
 
 include(cmake/settings.cmake)
 

@@ -156,7 +156,7 @@ static void describe_cpu(wn_device *device) {
 
     /* These also ask whether the operating system saves the registers. */
     __builtin_cpu_init();
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !(signature[2] & bit_F16C))
         return;
     device->features |= WN_FEATURE_AVX2;
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&

@@ -3,3 +3,11 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c ../formats/*.c)
 add_library(winnow-graph STATIC ${sources})
 target_link_libraries(winnow-graph PUBLIC winnow)
+
+# Each onnx/import_NAME.c defines the rows wn_onnx_NAME, so a new importer touches one file.
+file(GLOB importers CONFIGURE_DEPENDS ../formats/onnx/import_*.c)
+list(TRANSFORM importers REPLACE ".*/import_(.*)\\.c$" "wn_onnx_\\1")
+list(JOIN importers ", " names)
+list(JOIN importers "[], " declarations)
+file(CONFIGURE OUTPUT onnx_lists.h CONTENT "extern const wn_onnx_row ${declarations}[];\n#define WN_ONNX_LISTS ${names}\n")
+target_include_directories(winnow-graph PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

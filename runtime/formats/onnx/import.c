@@ -3,9 +3,10 @@
 
 #include <string.h>
 
+#include "onnx_lists.h"
+
 const wn_onnx_row *wn_onnx_find_row(wn_bytes op) {
-    static const wn_onnx_row *const lists[] = {wn_onnx_shapes,   wn_onnx_elementwise, wn_onnx_layers,
-                                               wn_onnx_indexing, wn_onnx_reductions,  wn_onnx_resizing};
+    static const wn_onnx_row *const lists[] = {WN_ONNX_LISTS};
     for (size_t i = 0; i < WN_COUNT(lists) && op.size > 0; i++)
         for (const wn_onnx_row *row = lists[i]; row->name; row++)
             if (row->name[0] == op.data[0] && wn_is_word(op.data, op.size, row->name))

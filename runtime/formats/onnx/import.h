@@ -20,16 +20,13 @@ typedef struct wn_importer {
 
 #define WN_ONNX_VARIADIC (-1)
 
+/* Each import_NAME.c defines a list of these, wn_onnx_NAME, that ends with a row of zeros. The build finds them. */
 struct wn_onnx_row {
     const char *name;
     wn_view (*import)(wn_importer *n);
     int required_inputs, most_inputs;
     const char *op; /* tells the rows of one importer apart: mostly Winnow's op */
 };
-
-/* Each list ends with a row of zeros. */
-extern const wn_onnx_row wn_onnx_elementwise[], wn_onnx_shapes[], wn_onnx_indexing[], wn_onnx_reductions[],
-    wn_onnx_layers[], wn_onnx_resizing[];
 
 /* WN_NO_VIEW for one that is left out. */
 wn_view wn_onnx_input(const wn_importer *n, size_t index);
