@@ -32,6 +32,10 @@ foreach(isa IN LISTS isas)
     endif()
 endforeach()
 
+add_library(winnow-peak OBJECT peak.c)
+list(TRANSFORM groups PREPEND WN_BUILT_ OUTPUT_VARIABLE built)
+target_compile_definitions(winnow-peak PRIVATE ${built})
+
 if(WINNOW_OPENMP)
     find_package(OpenMP REQUIRED COMPONENTS C)
     add_library(winnow-openmp OBJECT openmp/team.c)
@@ -42,6 +46,6 @@ if(WINNOW_OPENMP)
 endif()
 
 wn_add_catalog(winnow-catalog FUNCTION wn_builtin_catalog OPS ${team} GROUPS ${groups})
-foreach(part IN LISTS groups ITEMS catalog)
+foreach(part IN LISTS groups ITEMS peak catalog)
     target_sources(winnow PRIVATE $<TARGET_OBJECTS:winnow-${part}>)
 endforeach()

@@ -18,17 +18,3 @@ double WN_PER_ISA(wn_peak_work)(int64_t iterations) {
         unknown = vf32_fold(vf32_add, sums[i])[0];
     return 2.0 * SUMS * LANES * (double)iterations;
 }
-
-/* The ISA that every CPU of the architecture has chooses among them. */
-#if defined(WN_ISA_NEON) || defined(WN_ISA_V128)
-double wn_simd_peak_work(wn_features features, int64_t iterations) {
-#if defined(__x86_64__)
-    if (features & WN_FEATURE_AVX512)
-        return wn_peak_work_avx512(iterations);
-    if (features & WN_FEATURE_AVX2)
-        return wn_peak_work_avx2(iterations);
-#endif
-    (void)features;
-    return WN_PER_ISA(wn_peak_work)(iterations);
-}
-#endif
