@@ -1,4 +1,4 @@
-/* The references of the ops that work along axes: reductions, softmax and layer norm. A unit is one line. */
+/* The references of the reductions. A unit is one line. */
 #include "ops/axes.h"
 #include "variants/portable/formulas.h"
 #include "variants/portable/portable.h"
@@ -95,34 +95,3 @@ static void reduce_mean(const line *l) {
 }
 
 LINE_VARIANT(reduce_mean);
-
-/* Normalisations */
-
-static void softmax(const line *l) {
-    const double largest = reduce_max_of_floats(l);
-    double sum = 0;
-    for (int64_t i = 0; i < l->length; i++)
-        sum += exp(get(l, i) - largest);
-    for (int64_t i = 0; i < l->length; i++)
-        put(l, i, exp(get(l, i) - largest) / sum);
-}
-
-LINE_VARIANT(softmax);
-
-static double optional(const line *l, int input, int64_t i, double otherwise) {
-    const wn_operand *operand = &l->problem->inputs[input];
-    return wn_is_present(operand) ? wn_load_float(l->dtype, l->work->buffers[input], i * operand->strides[0])
-                                  : otherwise;
-}
-
-static void layer_norm(const line *l) {
-    const double mean = mean_of(l);
-    double squares = 0;
-    for (int64_t i = 0; i < l->length; i++)
-        squares += (get(l, i) - mean) * (get(l, i) - mean);
-    const double deviation = sqrt(squares / (double)l->length + l->problem->attributes[0].floats[0]);
-    for (int64_t i = 0; i < l->length; i++)
-        put(l, i, (get(l, i) - mean) / deviation * optional(l, 1, i, 1) + optional(l, 2, i, 0));
-}
-
-LINE_VARIANT(layer_norm);

@@ -1,0 +1,88 @@
+/* The references of softmax and the normalisations. A unit is one line. */
+#include "ops/axes.h"
+#include "variants/portable/formulas.h"
+#include "variants/portable/portable.h"
+
+typedef struct line {
+    const wn_work *work;
+    const wn_problem *problem;
+    wn_lines lines;
+    wn_dtype dtype;
+    int64_t length;
+    int64_t from, to; /* where it starts in the input and in the output */
+} line;
+
+typedef struct line_formula {
+    void (*apply)(const line *l);
+} line_formula;
+
+static int64_t position(const line *l, int64_t i) {
+    return l->from + wn_offset_of(&l->lines.along, i);
+}
+
+static double get(const line *l, int64_t i) {
+    return wn_load_float(l->dtype, l->work->buffers[0], position(l, i));
+}
+
+static void put(const line *l, int64_t i, double value) {
+    wn_store_float(l->dtype, l->work->buffers[l->problem->input_count], l->to + wn_offset_of(&l->lines.output_along, i),
+                   value);
+}
+
+static wn_status each_line(const wn_work *work, int64_t begin, int64_t end) {
+    const wn_reference *p = work->params;
+    line l = {work, &p->problem, wn_lines_of(&p->problem), p->problem.inputs[0].dtype};
+    l.length = wn_elements(&l.lines.along);
+    for (int64_t index = begin; index < end; index++) {
+        l.from = wn_offset_of(&l.lines.across, index);
+        l.to = wn_offset_of(&l.lines.output_across, index);
+        ((const line_formula *)p->formula)->apply(&l);
+    }
+    return WN_OK;
+}
+
+#define LINE_VARIANT(id)                                                                                               \
+    static wn_status prepare_##id(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {                \
+        static const line_formula own = {id};                                                                          \
+        (void)knobs;                                                                                                   \
+        const wn_lines lines = wn_lines_of(problem);                                                                   \
+        return wn_add_reference(problem, plan, each_line, wn_elements(&lines.across), 25, &own);                       \
+    }                                                                                                                  \
+    REFERENCE_VARIANT(id, prepare_##id)
+
+static double mean_of(const line *l) {
+    double sum = 0;
+    for (int64_t i = 0; i < l->length; i++)
+        sum += get(l, i);
+    return sum / (double)l->length;
+}
+
+static void softmax(const line *l) {
+    double largest = -INFINITY, sum = 0;
+    for (int64_t i = 0; i < l->length; i++)
+        largest = wn_larger(largest, get(l, i));
+    for (int64_t i = 0; i < l->length; i++)
+        sum += exp(get(l, i) - largest);
+    for (int64_t i = 0; i < l->length; i++)
+        put(l, i, exp(get(l, i) - largest) / sum);
+}
+
+LINE_VARIANT(softmax);
+
+static double optional(const line *l, int input, int64_t i, double otherwise) {
+    const wn_operand *operand = &l->problem->inputs[input];
+    return wn_is_present(operand) ? wn_load_float(l->dtype, l->work->buffers[input], i * operand->strides[0])
+                                  : otherwise;
+}
+
+static void layer_norm(const line *l) {
+    const double mean = mean_of(l);
+    double squares = 0;
+    for (int64_t i = 0; i < l->length; i++)
+        squares += (get(l, i) - mean) * (get(l, i) - mean);
+    const double deviation = sqrt(squares / (double)l->length + l->problem->attributes[0].floats[0]);
+    for (int64_t i = 0; i < l->length; i++)
+        put(l, i, (get(l, i) - mean) / deviation * optional(l, 1, i, 1) + optional(l, 2, i, 0));
+}
+
+LINE_VARIANT(layer_norm);
