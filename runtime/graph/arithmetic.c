@@ -1,7 +1,5 @@
 /* The builder's arithmetic. Where an op does not care about the order of dimensions, its node gets them in the order in
  * which they lie in memory. */
-#include <string.h>
-
 #include "graph/build.h"
 
 #define MAX_MAP_INPUTS 3
@@ -121,68 +119,4 @@ wn_view wn_graph_normalize(wn_graph *graph, wn_view x, int first, float epsilon)
         wn_graph_reduce(graph, "reduce_mean", wn_graph_binary(graph, "mul", centred, centred), axes);
     const wn_view scale = wn_graph_unary(graph, "rsqrt", wn_graph_with_scalar(graph, "add", variance, epsilon));
     return wn_graph_binary(graph, "mul", centred, scale);
-}
-
-wn_view wn_graph_matmul(wn_graph *graph, wn_view a, wn_view b) {
-    const bool row = wn_view_rank(a) == 1, column = wn_view_rank(b) == 1;
-    if (row)
-        a = wn_graph_unsqueeze(graph, a, 0);
-    if (column)
-        b = wn_graph_unsqueeze(graph, b, 1);
-    const wn_view product = wn_graph_add(graph, (wn_call){"matmul", WN_OF(a, b)});
-    const int rank = wn_view_rank(product);
-    if (!row && !column)
-        return product;
-    return wn_graph_regroup(graph, product, row ? rank - 2 : rank - 1, column ? rank : rank - 1, NULL, 0);
-}
-
-static void swap_pair(int64_t *pair) {
-    const int64_t first = pair[0];
-    pair[0] = pair[1];
-    pair[1] = first;
-}
-
-/* Kernels work along rows, so an image that is one column is better seen as one row. Gives the order of its axes. */
-static const int *lay_flat(wn_view x, wn_sweep *sweep) {
-    static const int upright[WN_MAX_RANK] = {0, 1, 2, 3}, flat[WN_MAX_RANK] = {0, 2, 1, 3};
-    if (wn_view_dim(x, 2) != 1 || wn_view_dim(x, 1) == 1)
-        return upright;
-    int64_t *const pairs[] = {sweep->window,  sweep->stride,      sweep->dilation,       sweep->pad,
-                              sweep->pad + 2, sweep->counted_pad, sweep->counted_pad + 2};
-    for (size_t i = 0; i < WN_COUNT(pairs); i++)
-        swap_pair(pairs[i]);
-    return flat;
-}
-
-wn_view wn_graph_conv(wn_graph *graph, wn_view x, wn_view weights, wn_view bias, wn_sweep sweep, int64_t groups) {
-    const int *order = lay_flat(x, &sweep);
-    x = wn_graph_transpose(graph, x, order);
-    weights = wn_graph_transpose(graph, weights, order);
-    wn_attribute_spec attributes[] = {WN_INTS("stride", sweep.stride, 2),
-                                      WN_INTS("pad", sweep.pad, 4),
-                                      WN_INTS("dilation", sweep.dilation, 2),
-                                      WN_INT("groups", groups),
-                                      {0}};
-    const bool depthwise =
-        groups > 1 && groups == wn_view_dim(x, 3) && groups == wn_view_dim(weights, 0) && wn_view_dim(weights, 3) == 1;
-    if (depthwise) {
-        weights = wn_graph_move_axis(graph, wn_graph_regroup(graph, weights, 3, 4, NULL, 0), 0, 2);
-        attributes[3].name = NULL;
-    }
-    const wn_call call = {depthwise ? "depthwise_conv2d" : "conv2d", WN_OF(x, weights, bias), attributes};
-    return wn_graph_transpose(graph, wn_graph_add(graph, call), order);
-}
-
-wn_view wn_graph_pool(wn_graph *graph, const char *op, wn_view x, wn_sweep sweep) {
-    const int *order = lay_flat(x, &sweep);
-    x = wn_graph_transpose(graph, x, order);
-    wn_attribute_spec attributes[] = {WN_INTS("window", sweep.window, 2),
-                                      WN_INTS("stride", sweep.stride, 2),
-                                      WN_INTS("pad", sweep.pad, 4),
-                                      WN_INTS("dilation", sweep.dilation, 2),
-                                      WN_INTS("counted_pad", sweep.counted_pad, 4),
-                                      {0}};
-    if (strcmp(op, "avg_pool2d") != 0)
-        attributes[4].name = NULL;
-    return wn_graph_transpose(graph, wn_graph_add(graph, (wn_call){op, &x, 1, attributes}), order);
 }

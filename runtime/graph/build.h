@@ -55,17 +55,4 @@ wn_view wn_graph_softmax(wn_graph *graph, wn_view x, int axis);
 /* To mean 0 and variance 1, over the axes from `first` on. */
 wn_view wn_graph_normalize(wn_graph *graph, wn_view x, int first, float epsilon);
 
-/* As NumPy's: a vector on either side loses its dimension in the result. */
-wn_view wn_graph_matmul(wn_graph *graph, wn_view a, wn_view b);
-
-/* How a window moves over an image. Each pair is height, then width; pads are top, left, bottom, right. */
-typedef struct wn_sweep {
-    int64_t window[2], stride[2], dilation[2], pad[4];
-    int64_t counted_pad[4]; /* for avg_pool2d */
-} wn_sweep;
-
-/* x is [N,H,W,C] and the weights are [O,KH,KW,C/groups]. The bias may be absent. */
-wn_view wn_graph_conv(wn_graph *graph, wn_view x, wn_view weights, wn_view bias, wn_sweep sweep, int64_t groups);
-wn_view wn_graph_pool(wn_graph *graph, const char *op, wn_view x, wn_sweep sweep);
-
 #endif
