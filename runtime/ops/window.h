@@ -1,4 +1,4 @@
-/* Sliding windows over channels-last images, for convolutions and pools. */
+/* Sliding windows over channels-last images and volumes, for convolutions and pools. */
 #ifndef WN_OPS_WINDOW_H
 #define WN_OPS_WINDOW_H
 
@@ -8,6 +8,16 @@
 enum { WN_STRIDE, WN_PAD, WN_DILATION, WN_WINDOW_ATTRIBUTE_COUNT };
 #define WN_WINDOW_ATTRIBUTES                                                                                           \
     WN_INT_ATTRIBUTE("stride", 1, 1), WN_INT_ATTRIBUTE("pad", 0, 0, 0, 0), WN_INT_ATTRIBUTE("dilation", 1, 1)
+
+/* The same for [batch,depth,height,width,channels]. Padding is front, top, left, back, bottom, right. */
+#define WN_VOLUME_WINDOW_ATTRIBUTES                                                                                    \
+    WN_INT_ATTRIBUTE("stride", 1, 1, 1), WN_INT_ATTRIBUTE("pad", 0, 0, 0, 0, 0, 0),                                    \
+        WN_INT_ATTRIBUTE("dilation", 1, 1, 1)
+
+/* 2 or 3. */
+static inline int wn_spatial_rank(const wn_problem *problem) {
+    return problem->attributes[WN_STRIDE].count;
+}
 
 /* Those that follow: of conv2d, and of the pools. */
 enum { WN_GROUPS = WN_WINDOW_ATTRIBUTE_COUNT };
@@ -20,9 +30,10 @@ typedef struct wn_window_axis {
 
 typedef struct wn_window {
     wn_window_axis y, x;
+    wn_window_axis z; /* an image is one deep, with one tap */
 } wn_window;
 
-/* For a finished problem. The taps are those of its weights, or of a pool's window. */
+/* For a finished problem. The taps are those of a pool's window, or the dimensions of the weights before their last. */
 wn_window wn_window_of(const wn_problem *problem);
 
 static inline int64_t wn_tap_position(const wn_window_axis *axis, int64_t out, int64_t tap) {
@@ -48,13 +59,16 @@ static inline wn_range wn_taps_inside(const wn_window_axis *axis, int64_t out) {
 /* The output positions whose taps all fall on the input. */
 wn_range wn_interior(const wn_window_axis *axis);
 
-/* The window of an avg_pool2d over its input and the padding that counts: its taps inside are the divisor. */
+/* The window of an average pool over its input and the padding that counts: its taps inside are the divisor. */
 wn_window wn_counted_window(const wn_problem *problem);
 
-/* For descriptors: checks input 0 and the attributes, and sets the output. */
+/* For descriptors: checks the rank of input 0, and the range of the taps and attributes. */
+wn_status wn_check_window(const wn_problem *problem, wn_error *error);
+
+/* For descriptors: the same, and sets the output. */
 wn_status wn_infer_window(wn_problem *problem, int64_t channels, wn_error *error);
 
-/* For descriptors: random attributes and taps, and an input 0 that they fit. */
-void wn_random_window(wn_problem *problem, wn_dtype dtype, int64_t channels, wn_random *random, int64_t taps[2]);
+/* For descriptors: random attributes, taps for each spatial dimension, and an input 0 that they fit. */
+void wn_random_window(wn_problem *problem, wn_dtype dtype, int64_t channels, wn_random *random, int64_t *taps);
 
 #endif

@@ -14,9 +14,9 @@ static void round_up(wn_sweep *sweep, int axis, int64_t size) {
 static wn_view pool(wn_importer *n) {
     wn_onnx_ignore(n, "storage_order"); /* concerns only the output of indices */
     const wn_view image = wn_onnx_channels_last(n, n->inputs[0]);
-    if (wn_onnx_list(n, "kernel_shape", WN_NO_INPUT).count == 0)
-        return wn_onnx_invalid(n, "it has no kernel_shape");
-    const wn_sweep stated = wn_onnx_sweep(n, image, 1, 1);
+    const wn_sweep stated = wn_onnx_sweep(n, image, WN_NO_VIEW);
+    if (stated.rank == 3)
+        return wn_onnx_unsupported(n, "only 1 or 2 spatial dimensions are supported, not 3");
     wn_sweep sweep = stated;
     for (int i = 0; i < 2 && wn_onnx_int(n, "ceil_mode", 0); i++)
         round_up(&sweep, i, wn_view_dim(image, 1 + i));

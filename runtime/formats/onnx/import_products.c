@@ -29,9 +29,9 @@ static wn_view conv(wn_importer *n) {
     if (wn_view_rank(n->inputs[0]) != wn_view_rank(n->inputs[1]))
         return wn_onnx_invalid(n, "its input and weights differ in rank");
     const wn_view image = wn_onnx_channels_last(n, n->inputs[0]), weights = wn_onnx_channels_last(n, n->inputs[1]);
-    const wn_sweep sweep = wn_onnx_sweep(n, image, wn_view_dim(weights, 1), wn_view_dim(weights, 2));
-    if (sweep.window[0] != wn_view_dim(weights, 1) || sweep.window[1] != wn_view_dim(weights, 2))
-        return wn_onnx_invalid(n, "kernel_shape is not that of its weights");
+    const wn_sweep sweep = wn_onnx_sweep(n, image, weights);
+    if (sweep.rank == 3)
+        return wn_onnx_unsupported(n, "only 1 or 2 spatial dimensions are supported, not 3");
     const int64_t groups = wn_onnx_int(n, "group", 1);
     return wn_onnx_channels_first(n, wn_graph_conv(n->graph, image, weights, wn_onnx_input(n, 2), sweep, groups));
 }
