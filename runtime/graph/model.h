@@ -22,6 +22,7 @@ struct wn_model {
     wn_tensor_info *inputs, *outputs;
     size_t input_count, output_count;
     wn_import_function *import;
+    const char *format; /* such as "onnx" */
     const void *parsed; /* the reader's own, in the pool */
 };
 

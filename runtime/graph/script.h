@@ -101,6 +101,20 @@ void wn_script_end(wn_script *script);
 /* As wn_script_loop, for a loop that is sure to end, and so is not held to the context's limit. */
 void wn_script_counted_loop(wn_script *script, const char *name);
 
+/* A function of the host that runs between segments, on dense tensors. It is neither tuned nor folded. */
+typedef struct wn_script_call {
+    const char *name; /* the node's */
+    wn_status (*run)(const void *user, const wn_tensor_info *inputs, const void *const *input_data,
+                     const wn_tensor_info *outputs, void *const *output_data, wn_error *error);
+    wn_status (*check)(const void *user, wn_error *error); /* optional: asked for each program that is no draft */
+    const void *user;
+    const wn_value *inputs, *outputs; /* none is left out */
+    size_t input_count, output_count;
+    const wn_tensor_info *output_infos; /* dtypes and shapes, which are copied */
+} wn_script_call;
+
+void wn_script_add_call(wn_script *script, const wn_script_call *call);
+
 /* A list gathers tensors of one dtype and shape. Collecting stacks them along a new first axis, and empties the list.
  * `item` gives the dtype and shape for a list that is empty. */
 size_t wn_script_list(wn_script *script);

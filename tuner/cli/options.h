@@ -17,7 +17,7 @@ typedef struct wn_words {
 /* What was not given is 0. */
 typedef struct wn_arguments {
     bool help, json, untuned;
-    const char *db, *output_dir;
+    const char *db, *output_dir, *profile, *require;
     wn_family family;
     int threads;
     double budget, time, timeout; /* seconds */
