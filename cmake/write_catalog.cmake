@@ -11,6 +11,7 @@ include(${SETTINGS})
 
 function(names_in file kind result)
     file(STRINGS ${file} lines REGEX "^[A-Z_]+_${kind}\\([a-z0-9_]+[,)]")
+    string(REGEX REPLACE "WIDENED_VARIANT\\(([a-z0-9_]+)" "WIDENED_VARIANT(\\1_widened" lines "${lines}")
     string(REGEX MATCHALL "[A-Z]_${kind}\\([a-z0-9_]+" names "${lines}")
     list(TRANSFORM names REPLACE ".*\\(" "")
     set(${result} ${names} PARENT_SCOPE)

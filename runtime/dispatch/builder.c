@@ -288,7 +288,7 @@ static const char *reason_to_skip(const wn_context *context, const wn_problem *p
     /* References serve empty tensors, and sums and windows over nothing, so that no other kernel has to. */
     if (entry->reference || entry->parts)
         return NULL;
-    if (wn_elements(&problem->outputs[0]) == 0)
+    if (wn_problem_is_empty(problem))
         return "has nothing to compute";
     for (int i = 0; i < problem->input_count; i++)
         if (wn_is_present(&problem->inputs[i]) && wn_elements(&problem->inputs[i]) == 0)
@@ -301,7 +301,7 @@ wn_status wn_build_choice(wn_build *build, const wn_problem *problem, const wn_c
     const char *reason = reason_to_skip(build->context, problem, choice->entry);
     if (reason)
         return declined(build, reason);
-    if (wn_elements(&problem->outputs[0]) == 0)
+    if (wn_problem_is_empty(problem))
         return WN_OK;
 
     const wn_build before = *build;

@@ -73,6 +73,23 @@ static wn_status read_attributes(const wn_problem_spec *spec, wn_problem *built,
     return WN_OK;
 }
 
+/* Strides can be set only once the shapes are known, so the problem is finished twice. */
+static wn_status finish_outputs(const wn_problem_spec *spec, wn_problem *built, wn_error *error) {
+    wn_output_spec given[WN_MAX_OUTPUTS] = {0};
+    const char *cursor = (const char *)spec->outputs;
+    for (size_t i = 0; i < spec->output_count && i < WN_MAX_OUTPUTS; i++) {
+        WN_TRY(read_next(&cursor, &given[i], sizeof given[i], "wn_output_spec", error));
+        built->outputs[i].dtype = given[i].dtype;
+    }
+    WN_TRY(wn_problem_finish(built, error));
+    if (spec->output_count > (size_t)built->output_count)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s has no output %d here", built->op->name, built->output_count);
+    for (int i = 0; i < built->output_count; i++)
+        if (given[i].strides)
+            memcpy(built->outputs[i].strides, given[i].strides, (size_t)built->outputs[i].shape.rank * sizeof(int64_t));
+    return wn_problem_finish(built, error);
+}
+
 wn_status wn_problem_create(const wn_context *context, const wn_problem_spec *spec, wn_problem **problem,
                             wn_error *error) {
     if (problem)
@@ -89,12 +106,6 @@ wn_status wn_problem_create(const wn_context *context, const wn_problem_spec *sp
     wn_problem_start(&built, op);
     WN_TRY(read_inputs(&given, &built, error));
     WN_TRY(read_attributes(&given, &built, error));
-    wn_operand *output = &built.outputs[0];
-    output->dtype = given.output_dtype;
-    WN_TRY(wn_problem_finish(&built, error));
-    if (given.output_strides) {
-        memcpy(output->strides, given.output_strides, (size_t)output->shape.rank * sizeof *output->strides);
-        WN_TRY(wn_problem_finish(&built, error));
-    }
+    WN_TRY(finish_outputs(&given, &built, error));
     return hand_over(context, &built, problem, error);
 }

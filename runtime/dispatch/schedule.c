@@ -52,9 +52,11 @@ static inline void *resolved(const wn_buffer *buffer, const wn_frame *frame) {
 
 wn_status wn_task_run(const wn_task *task, const wn_frame *frame, int thread, size_t thread_scratch, int64_t begin,
                       int64_t end) {
-    wn_work work = {.params = task->params};
-    if (thread_scratch)
-        work.scratch = (char *)frame->thread_scratch + wn_align(thread_scratch) * (size_t)thread;
+    /* Field by field: gcc would clear the whole with a string instruction, which is slow to start. */
+    wn_work work;
+    work.params = task->params;
+    work.scratch = thread_scratch ? (char *)frame->thread_scratch + wn_align(thread_scratch) * (size_t)thread : NULL;
+    _Pragma("GCC unroll 16") for (int i = 0; i < WN_MAX_STEP_BUFFERS; i++) work.buffers[i] = NULL;
     for (int i = 0; i < task->buffer_count; i++)
         work.buffers[i] = resolved(&task->buffers[i], frame);
     return task->run(&work, begin, end);

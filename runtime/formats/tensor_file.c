@@ -8,17 +8,26 @@
 #define MAGIC "\x93NUMPY"
 #define MAGIC_SIZE (sizeof MAGIC - 1)
 
-/* NumPy's kind and size of each dtype. */
+/* NumPy's kind and size of each dtype that it has. */
 static const char *const codes[WN_DTYPE_COUNT] = {
-    [WN_F32] = "f4", [WN_F64] = "f8", [WN_I8] = "i1",  [WN_U8] = "u1",
-    [WN_I16] = "i2", [WN_I32] = "i4", [WN_I64] = "i8", [WN_BOOL] = "b1",
+    [WN_F16] = "f2", [WN_F32] = "f4", [WN_F64] = "f8", [WN_I8] = "i1",  [WN_I16] = "i2", [WN_I32] = "i4",
+    [WN_I64] = "i8", [WN_U8] = "u1",  [WN_U16] = "u2", [WN_U32] = "u4", [WN_U64] = "u8", [WN_BOOL] = "b1",
 };
+
+/* For the others: an integer is written as the one that holds it, and a float as untyped bytes, as ml_dtypes does. */
+static const char *code_of(wn_dtype dtype) {
+    if (codes[dtype])
+        return codes[dtype];
+    if (wn_dtype_is_float(dtype))
+        return wn_dtype_size(dtype) == 1 ? "V1" : "V2";
+    return dtype == WN_I48 ? "i8" : wn_dtype_is_unsigned(dtype) ? "u1" : "i1";
+}
 
 size_t wn_npy_header(wn_dtype dtype, const wn_shape *shape, char header[WN_NPY_HEADER_SIZE]) {
     const size_t prefix = MAGIC_SIZE + 4;
     wn_text text = wn_text_over(header + prefix, WN_NPY_HEADER_SIZE - prefix);
     wn_print(&text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (", wn_dtype_size(dtype) == 1 ? '|' : '<',
-             codes[dtype]);
+             code_of(dtype));
     for (int i = 0; i < shape->rank; i++)
         wn_print(&text, "%s%lld", i > 0 ? ", " : "", (long long)shape->dims[i]);
     wn_print(&text, "%s), }", shape->rank == 1 ? "," : "");
@@ -51,14 +60,16 @@ static wn_status parse_dtype(const char *header, stored *tensor, wn_error *error
     const char *descr = value_of(header, "descr");
     const size_t length = strcspn(descr, "'\"");
     for (wn_dtype dtype = WN_F32; dtype < WN_DTYPE_COUNT && length > 0 && strchr("<>|=", descr[0]); dtype++)
-        if (wn_is_word(descr + 1, length - 1, codes[dtype]))
+        if (codes[dtype] && wn_is_word(descr + 1, length - 1, codes[dtype]))
             tensor->layout.dtype = dtype;
+    if (length == 3 && (descr[1] == 'V' || descr[1] == 'f') && descr[2] == '1')
+        tensor->layout.dtype = WN_U8;
+    if (length == 3 && descr[1] == 'V' && descr[2] == '2')
+        tensor->layout.dtype = WN_U16;
     tensor->big_endian = descr[0] == '>';
     if (!wn_is_present(&tensor->layout))
         return wn_fail(error, WN_ERROR_UNSUPPORTED,
-                       "the dtype \"%.*s\" is not supported; save it as float32, float64, int8, uint8, int16, int32, "
-                       "int64 or bool",
-                       (int)length, descr);
+                       "the dtype \"%.*s\" is not supported; save it as floats, integers or bool", (int)length, descr);
     return WN_OK;
 }
 
@@ -160,4 +171,14 @@ wn_status wn_tensor_read(const wn_allocator *allocator, const char *path, wn_ten
     wn_pool_release(&pool);
     wn_platform_unmap(&mapping);
     return status;
+}
+
+void wn_tensor_adopt(wn_tensor *tensor, wn_dtype dtype) {
+    const bool holds =
+        wn_dtype_is_float(dtype) ? wn_dtype_is_unsigned(tensor->dtype) : !wn_dtype_is_float(tensor->dtype);
+    if (codes[dtype] || !codes[tensor->dtype] || !holds || wn_dtype_size(dtype) != wn_dtype_size(tensor->dtype))
+        return;
+    tensor->dtype = dtype;
+    for (int64_t i = wn_dtype_is_float(dtype) ? 0 : wn_shape_elements(&tensor->shape); i-- > 0;)
+        wn_store_int(dtype, tensor->data, i, wn_load_int(dtype, tensor->data, i));
 }

@@ -18,4 +18,8 @@ wn_status wn_tensor_read(const wn_allocator *allocator, const char *path, wn_ten
 /* Writes what comes before the data in a .npy file, and returns its length. */
 size_t wn_npy_header(wn_dtype dtype, const wn_shape *shape, char header[WN_NPY_HEADER_SIZE]);
 
+/* NumPy has no name for dtypes such as bf16 and i4, so their files hold untyped bytes or integers of the same size.
+ * This gives such a tensor the dtype that it is meant for, and leaves any other as it is. */
+void wn_tensor_adopt(wn_tensor *tensor, wn_dtype dtype);
+
 #endif

@@ -93,32 +93,34 @@ static const void *aligned_address(wn_pool *pool, const wn_view *view) {
     return copy ? copy - span.low * size : NULL;
 }
 
-static wn_status run_plan(evaluation *e, const wn_node *node, const wn_plan *plan, wn_pool *pool, char *result) {
+static wn_status run_plan(evaluation *e, const wn_node *node, const wn_plan *plan, wn_pool *pool) {
     const void *inputs[WN_MAX_INPUTS] = {0};
     for (int i = 0; i < node->input_count; i++) {
         const wn_view *input = &node->inputs[i];
         if (input->storage && !(inputs[i] = aligned_address(pool, input)))
             return wn_out_of_memory(e->error);
     }
-    void *output = result + node->output.offset * (int64_t)wn_dtype_size(wn_view_dtype(node->output));
+    void *outputs[WN_MAX_OUTPUTS];
+    for (int i = 0; i < node->output_count; i++)
+        outputs[i] = (void *)address_of(&node->outputs[i]);
     void *scratch = wn_pool_allocate_aligned(pool, wn_plan_scratch_size(plan));
     if (!scratch)
         return wn_out_of_memory(e->error);
-    WN_TRY(wn_plan_run(plan, inputs, &output, scratch, e->error));
+    WN_TRY(wn_plan_run(plan, inputs, outputs, scratch, e->error));
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i].storage)
             drop_pages(&node->inputs[i]);
     return WN_OK;
 }
 
-static wn_status run_node(evaluation *e, const wn_node *node, char *result) {
+static wn_status run_node(evaluation *e, const wn_node *node) {
     wn_problem problem;
     WN_TRY(wn_node_problem(node, false, &problem, e->error));
     const wn_plan_request request = {.problem = &problem, .reference = bytes_of(node->output.storage) <= SMALL_BYTES};
     wn_plan *plan = NULL;
     WN_TRY(wn_plan_build(e->graph->context, &request, &plan, e->error));
     wn_pool pool = {.allocator = e->pool.allocator};
-    const wn_status status = run_plan(e, node, plan, &pool, result);
+    const wn_status status = run_plan(e, node, plan, &pool);
     wn_pool_release(&pool);
     wn_plan_destroy(plan);
     if (status == WN_ERROR_DATA)
@@ -126,18 +128,29 @@ static wn_status run_node(evaluation *e, const wn_node *node, char *result) {
     return status;
 }
 
-static wn_status compute(evaluation *e, wn_storage *storage) {
+static wn_status make_room(evaluation *e, wn_storage *storage) {
     const bool small = bytes_of(storage) <= SMALL_BYTES;
-    char *result = small ? wn_pool_allocate(&e->graph->pool, bytes_of(storage), 1)
-                         : wn_pool_allocate_aligned(&e->pool, bytes_of(storage));
-    if (!result)
-        return wn_out_of_memory(e->error);
-    for (const wn_node *node = storage->writers; node; node = node->next_writer)
-        WN_TRY(run_node(e, node, result));
+    if (storage->data)
+        return WN_OK;
     if (!small)
         WN_TRY(push(e, &e->large, storage));
-    storage->data = result;
-    return WN_OK;
+    storage->data = small ? wn_pool_allocate(&e->graph->pool, bytes_of(storage), 1)
+                          : wn_pool_allocate_aligned(&e->pool, bytes_of(storage));
+    return storage->data ? WN_OK : wn_out_of_memory(e->error);
+}
+
+/* A node's other outputs come about along the way. */
+static wn_status compute(evaluation *e, wn_storage *storage) {
+    wn_status status = WN_OK;
+    for (const wn_node *node = storage->writers; node && status == WN_OK; node = node->next_writer) {
+        for (int i = 0; i < node->output_count && status == WN_OK; i++)
+            status = make_room(e, node->outputs[i].storage);
+        status = status == WN_OK ? run_node(e, node) : status;
+    }
+    for (int i = 0; status != WN_OK && i < storage->writers->output_count; i++)
+        if (storage->writers->outputs[i].storage->elements > 0)
+            storage->writers->outputs[i].storage->data = NULL;
+    return status == WN_OK ? make_room(e, storage) : status;
 }
 
 static wn_status evaluate(evaluation *e, wn_storage *goal) {

@@ -102,7 +102,8 @@ void wn_elide_copies(wn_graph *graph) {
     storage_note *notes = wn_graph_allocate(graph, graph->storage_count, sizeof *notes);
     for (size_t n = 0; notes && n < graph->nodes.count; n++) {
         wn_node *node = graph->nodes.items[n];
-        note_use(graph, notes, &node->output);
+        for (int i = 0; i < node->output_count; i++)
+            note_use(graph, notes, &node->outputs[i]);
         for (int i = 0; i < node->input_count; i++)
             note_use(graph, notes, &node->inputs[i]);
     }

@@ -120,7 +120,8 @@ const wn_attribute_value *wn_node_attribute(const wn_node *node, const char *nam
 }
 
 wn_node *wn_sole_writer(const wn_storage *storage) {
-    if (!storage || storage->kind != WN_STORAGE_ARENA || !storage->writers || storage->writers->next_writer)
+    if (!storage || storage->kind != WN_STORAGE_ARENA || !storage->writers || storage->writers->next_writer ||
+        storage->writers->output_count > 1)
         return NULL;
     return storage->writers;
 }
@@ -154,7 +155,8 @@ wn_status wn_node_problem(const wn_node *node, bool constants, wn_problem *probl
         if (operand->constant || wn_elements(operand) == 0)
             wn_make_dense(operand);
     }
-    problem->outputs[0] = tidy(node->output.layout);
+    for (int i = 0; i < WN_MAX_OUTPUTS; i++)
+        problem->outputs[i] = tidy(node->outputs[i].layout);
     return wn_problem_finish(problem, error);
 }
 
@@ -217,23 +219,28 @@ void wn_graph_append(wn_graph *graph, wn_node *node) {
         wn_graph_fail(graph, WN_ERROR_MEMORY, "out of memory");
 }
 
-static void attach(wn_graph *graph, wn_node *node, wn_view output) {
-    wn_storage *storage = output.storage;
-    if (!storage || wn_view_elements(output) == 0)
-        return;
+/* Makes a node the writer of its outputs. An empty output has no writer. */
+static void attach(wn_graph *graph, wn_node *node) {
+    bool runs = false;
     node->name = graph->node_name;
-    node->output = output;
-    node->next_writer = storage->writers;
-    storage->writers = node;
-    if (storage->kind == WN_STORAGE_CONSTANT)
-        storage->id = hash_node(storage->id, node);
-    else
+    for (int i = 0; i < node->output_count && graph->status == WN_OK; i++) {
+        wn_storage *storage = node->outputs[i].storage;
+        if (!storage || wn_view_elements(node->outputs[i]) == 0)
+            continue;
+        if (i == 0)
+            node->next_writer = storage->writers;
+        storage->writers = node;
+        if (storage->kind == WN_STORAGE_CONSTANT)
+            storage->id = hash_node(storage->id + (uint64_t)i, node);
+        else
+            runs = true;
+    }
+    if (runs)
         wn_graph_append(graph, node);
 }
 
-/* Gives a described node a new storage for its result. */
-static wn_view add_result(wn_graph *graph, wn_node *node, wn_dtype dtype) {
-    node->output.layout.dtype = dtype;
+/* Gives a described node new storages for its results, whose dtypes may be set. */
+static wn_view add_results(wn_graph *graph, wn_node *node) {
     wn_problem problem;
     if (!wn_graph_check(graph, wn_node_problem(node, false, &problem, graph->error)))
         return WN_NO_VIEW;
@@ -241,14 +248,28 @@ static wn_view add_result(wn_graph *graph, wn_node *node, wn_dtype dtype) {
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i].storage && !wn_is_constant(node->inputs[i]))
             kind = WN_STORAGE_ARENA;
-    const wn_view output = wn_graph_storage(graph, kind, problem.outputs[0].dtype, &problem.outputs[0].shape);
-    attach(graph, node, output);
-    return output;
+    node->output_count = problem.output_count;
+    for (int i = 0; i < problem.output_count; i++)
+        node->outputs[i] = wn_graph_storage(graph, kind, problem.outputs[i].dtype, &problem.outputs[i].shape);
+    attach(graph, node);
+    return graph->status == WN_OK ? node->output : WN_NO_VIEW;
+}
+
+void wn_graph_add_many(wn_graph *graph, wn_call call, wn_view results[WN_MAX_OUTPUTS]) {
+    wn_node *node = wn_graph_allocate(graph, 1, sizeof *node);
+    if (node && describe(graph, node, &call)) {
+        for (int i = 0; i < WN_MAX_OUTPUTS; i++)
+            node->outputs[i].layout.dtype = i ? call.later_dtypes[i - 1] : call.dtype;
+        add_results(graph, node);
+    }
+    for (int i = 0; i < WN_MAX_OUTPUTS; i++)
+        results[i] = node && graph->status == WN_OK && i < node->output_count ? node->outputs[i] : WN_NO_VIEW;
 }
 
 wn_view wn_graph_add(wn_graph *graph, wn_call call) {
-    wn_node *node = wn_graph_allocate(graph, 1, sizeof *node);
-    return node && describe(graph, node, &call) ? add_result(graph, node, call.dtype) : WN_NO_VIEW;
+    wn_view results[WN_MAX_OUTPUTS];
+    wn_graph_add_many(graph, call, results);
+    return results[0];
 }
 
 wn_view wn_graph_add_like(wn_graph *graph, const wn_node *pattern, const wn_view *inputs, int input_count) {
@@ -256,7 +277,8 @@ wn_view wn_graph_add_like(wn_graph *graph, const wn_node *pattern, const wn_view
     if (!node || !describe(graph, node, &(wn_call){pattern->op->name, inputs, input_count}))
         return WN_NO_VIEW;
     memcpy(node->attributes, pattern->attributes, (size_t)attribute_count(node->op) * sizeof *node->attributes);
-    return add_result(graph, node, wn_view_dtype(pattern->output));
+    node->output.layout.dtype = wn_view_dtype(pattern->output);
+    return add_results(graph, node);
 }
 
 void wn_graph_write(wn_graph *graph, wn_view from, wn_view to) {
@@ -266,21 +288,32 @@ void wn_graph_write(wn_graph *graph, wn_view from, wn_view to) {
     int order[WN_MAX_RANK];
     wn_memory_order(&to, 1, &to.layout.shape, order);
     from = wn_view_permuted(from, order);
+    node->output_count = 1;
+    node->output = wn_view_permuted(to, order);
     if (describe(graph, node, &(wn_call){"copy", &from, 1}))
-        attach(graph, node, wn_view_permuted(to, order));
+        attach(graph, node);
+}
+
+static bool is_needed(const wn_node *node) {
+    for (int i = 0; i < node->output_count; i++) {
+        const wn_storage *written = node->outputs[i].storage;
+        if (written->kind == WN_STORAGE_OUTPUT || (written->kind != WN_STORAGE_CONSTANT && written->readers > 0))
+            return true;
+    }
+    return false;
 }
 
 void wn_graph_prune(wn_graph *graph) {
     wn_node **nodes = graph->nodes.items;
     for (size_t n = 0; n < graph->nodes.count; n++) {
-        nodes[n]->output.storage->readers = 0;
+        for (int i = 0; i < nodes[n]->output_count; i++)
+            nodes[n]->outputs[i].storage->readers = 0;
         for (int i = 0; i < nodes[n]->input_count; i++)
             if (nodes[n]->inputs[i].storage)
                 nodes[n]->inputs[i].storage->readers = 0;
     }
     for (size_t n = graph->nodes.count; n-- > 0;) {
-        const wn_storage *written = nodes[n]->output.storage;
-        if (written->kind != WN_STORAGE_OUTPUT && written->readers == 0)
+        if (!is_needed(nodes[n]))
             nodes[n]->op = NULL;
         for (int i = 0; nodes[n]->op && i < nodes[n]->input_count; i++)
             if (nodes[n]->inputs[i].storage)

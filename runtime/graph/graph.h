@@ -45,9 +45,13 @@ struct wn_node {
     const char *name;
     wn_view *inputs; /* one per input of the op */
     int input_count;
-    wn_view output;
+    int output_count;
+    union {
+        wn_view output; /* the first; passes leave nodes with more alone */
+        wn_view outputs[WN_MAX_OUTPUTS];
+    };
     wn_attribute_value *attributes;
-    wn_node *next_writer;
+    wn_node *next_writer; /* of output 0; the other outputs have no other writer */
 };
 
 typedef struct wn_node_list {
@@ -104,13 +108,17 @@ typedef struct wn_call {
     const wn_view *inputs;
     int input_count;
     const wn_attribute_spec *attributes;
-    wn_dtype dtype; /* of the result; WN_DTYPE_NONE lets the op decide */
+    wn_dtype dtype;                            /* of the result; WN_DTYPE_NONE lets the op decide */
+    wn_dtype later_dtypes[WN_MAX_OUTPUTS - 1]; /* the same for further results */
 } wn_call;
 
 #define WN_OF(...) (const wn_view[]){__VA_ARGS__}, (int)(sizeof((const wn_view[]){__VA_ARGS__}) / sizeof(wn_view))
 
 /* Adds a node whose result is dense, in a new storage. That is a constant if all the inputs are. */
 wn_view wn_graph_add(wn_graph *graph, wn_call call);
+
+/* The same for an op with several results. Those that it does not give are WN_NO_VIEW. */
+void wn_graph_add_many(wn_graph *graph, wn_call call, wn_view results[WN_MAX_OUTPUTS]);
 
 /* The same with the op and attributes of another node. */
 wn_view wn_graph_add_like(wn_graph *graph, const wn_node *pattern, const wn_view *inputs, int input_count);
@@ -132,7 +140,7 @@ bool wn_node_is(const wn_node *node, const char *op);
 /* NULL if the op has no such attribute. */
 const wn_attribute_value *wn_node_attribute(const wn_node *node, const char *name);
 
-/* The node that writes all of an arena storage, or NULL. */
+/* The node that writes all of an arena storage and nothing else, or NULL. */
 wn_node *wn_sole_writer(const wn_storage *storage);
 
 /* An input as its problem has it: an elementwise op does its own broadcasting. */

@@ -31,7 +31,8 @@ static int64_t survey(lowering *l) {
     int64_t total = 0;
     for (size_t n = 0; n < l->graph->nodes.count; n++) {
         const wn_node *node = l->graph->nodes.items[n];
-        l->notes[node->output.storage->serial].last_use = n;
+        for (int i = 0; i < node->output_count; i++)
+            l->notes[node->outputs[i].storage->serial].last_use = n;
         for (int i = 0; i < node->input_count; i++) {
             const wn_view input = node->inputs[i];
             if (!input.storage)
@@ -70,25 +71,26 @@ static wn_status make_plan(lowering *l, const wn_node *node, const wn_problem *p
 /* Whether the output may overwrite this input: it dies here, and the node reads its storage in no other way. */
 static bool can_overwrite(const lowering *l, size_t n, const wn_problem *problem, int input) {
     const wn_node *node = l->graph->nodes.items[n];
-    const wn_view *view = &node->inputs[input], *output = &node->output;
+    const wn_view *view = &node->inputs[input], *output = &node->outputs[node->op->inputs[input].output];
     if (!in_arena(view) || l->notes[view->storage->serial].last_use != n || view->offset != output->offset ||
         view->storage->elements < output->storage->elements)
         return false;
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i].storage == view->storage &&
-            (!wn_view_same(&node->inputs[i], view) || !wn_problem_in_place(problem, i)))
+            (!wn_view_same(&node->inputs[i], view) || !wn_problem_in_place(problem, i) ||
+             node->op->inputs[i].output != node->op->inputs[input].output))
             return false;
     return true;
 }
 
-static void place_output(lowering *l, size_t n, const wn_problem *problem) {
+static void place_output(lowering *l, size_t n, const wn_problem *problem, int output) {
     const wn_node *node = l->graph->nodes.items[n];
-    const wn_storage *storage = node->output.storage;
+    const wn_storage *storage = node->outputs[output].storage;
     storage_note *note = &l->notes[storage->serial];
-    if (!in_arena(&node->output) || note->extent.bytes > 0)
+    if (!in_arena(&node->outputs[output]) || note->extent.bytes > 0)
         return;
     for (int i = 0; i < node->input_count && note->extent.bytes == 0; i++) {
-        if (can_overwrite(l, n, problem, i)) {
+        if (node->op->inputs[i].output == output && can_overwrite(l, n, problem, i)) {
             storage_note *dying = &l->notes[node->inputs[i].storage->serial];
             note->extent = dying->extent;
             dying->extent = (wn_extent){0};
@@ -130,16 +132,19 @@ static wn_status lower_node(lowering *l, size_t n) {
 
     /* Scratch is given back last and taken first, so that one plan after another works in the same warm memory. */
     const wn_extent scratch = wn_arena_take(&l->arena, (int64_t)plan->shared_scratch);
-    place_output(l, n, &problem);
+    wn_buffer inputs[WN_MAX_INPUTS] = {0}, outputs[WN_MAX_OUTPUTS] = {0};
+    for (int i = 0; i < node->output_count; i++) {
+        place_output(l, n, &problem, i);
+        outputs[i] = buffer_of(l, &node->outputs[i]);
+    }
     if (l->arena.bytes > WN_MAX_OPERAND_BYTES)
         return wn_fail(error, WN_ERROR_MEMORY, "the values that are alive at once are too large; use smaller shapes");
-    wn_buffer inputs[WN_MAX_INPUTS] = {0};
-    const wn_buffer outputs[WN_MAX_OUTPUTS] = {buffer_of(l, &node->output)};
     for (int i = 0; i < node->input_count; i++) {
         inputs[i] = buffer_of(l, &node->inputs[i]);
         release_if_dead(l, n, &node->inputs[i]);
     }
-    release_if_dead(l, n, &node->output);
+    for (int i = 0; i < node->output_count; i++)
+        release_if_dead(l, n, &node->outputs[i]);
     wn_arena_give_back(&l->arena, scratch);
     if (l->request->draft)
         return WN_OK;

@@ -12,7 +12,9 @@ typedef struct wn_input_rule {
     const char *name;
     wn_dtype_set dtypes; /* 0 for the dtype of the op's typed input */
     bool optional;
-    bool in_place;      /* output 0 may share its memory */
+    bool in_place;      /* an output may share its memory */
+    int output;         /* which one */
+    bool state;         /* callers normally have them share it, and a kernel then copies nothing */
     bool any_alignment; /* kernels only copy its bytes, so a constant is used where it lies in a file */
 } wn_input_rule;
 
@@ -66,6 +68,7 @@ typedef struct wn_expectation {
     double value;
     double magnitude; /* the same element of what the op's magnitude function gave, where it has one */
     double input;     /* the same element of input 0, where that has the output's shape */
+    int output;       /* which of the op's outputs it is in */
 } wn_expectation;
 
 struct wn_op {
@@ -74,10 +77,13 @@ struct wn_op {
     wn_attribute attributes[WN_MAX_ATTRIBUTES];
     int typed_input;      /* the input whose dtype is called the problem's */
     bool elementwise;     /* inputs broadcast, and dimensions may be permuted alike in all operands */
+    bool promotes;        /* where the output is a float, integer inputs are first rounded to its dtype */
     const char *bad_data; /* what it means when a step returns WN_ERROR_DATA */
+    int bad_input;        /* the input that bad_values are for; 0 means the last one */
 
-    /* Checks what the rules above cannot, and sets each output's dtype and shape, dense. On entry, outputs[0].dtype is
-     * the dtype asked for, if any. It may put attributes into their canonical form. */
+    /* Checks what the rules above cannot, and sets each output's dtype and shape, dense, and output_count if it is
+     * not 1. On entry, an output's dtype is the one asked for, if any. It may put attributes into their canonical form.
+     */
     wn_status (*infer)(wn_problem *problem, wn_error *error);
 
     /* Optional: see wn_problem_simplify. */
@@ -92,7 +98,7 @@ struct wn_op {
     /* Fills one input, dense, with valid values that expose mistakes. Each round starts from the same generator. */
     void (*make_input)(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 
-    /* For an op with bad_data: writes up to two values that must fail a run wherever they stand in its last input, and
+    /* For an op with bad_data: writes up to two values that must fail a run wherever they stand in bad_input, and
      * returns how many. */
     int (*bad_values)(const wn_problem *problem, int64_t values[2]);
 
@@ -104,12 +110,13 @@ struct wn_op {
      * result for the ordinary round also serves for the turned one. */
     void (*magnitude)(wn_problem *problem, double *const *inputs);
 
-    /* The absolute error allowed in an f32 output of the problem as given, on make_input's values. NULL means exact
-     * after rounding. Other dtypes are exact for integers, and scale by their precision for floats. */
+    /* The absolute error allowed in an f32 output of the problem as given, on make_input's values. It is scaled
+     * down for f64; a narrower float may be any value within it, rounded. Integers are exact. NULL means that all
+     * outputs are those of the reference in the problem's own dtypes. */
     double (*tolerance)(const wn_problem *problem, wn_expectation expected);
 
-    /* Optional, where a kernel may spread a NaN beyond the outputs that must have one: marks each output that may be
-     * NaN in place of its value. Both arrays are dense. */
+    /* Optional, where a kernel may spread a NaN beyond the outputs that must have one: marks each element of output 0
+     * that may be NaN in place of its value. Both arrays are dense. */
     void (*spread)(const wn_problem *problem, const double *expected, bool *may_be_nan);
 };
 

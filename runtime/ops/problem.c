@@ -33,7 +33,7 @@ const wn_attribute_value *wn_problem_attribute(const wn_problem *problem, const 
 }
 
 wn_status wn_unknown_attribute(const wn_op *op, const char *name, size_t length, wn_error *error) {
-    char known[256];
+    char known[512];
     wn_text text = wn_text_over(known, sizeof known);
     for (int i = 0; i < WN_MAX_ATTRIBUTES && op->attributes[i].name; i++)
         wn_print(&text, "%s%s", i ? ", " : "", op->attributes[i].name);
@@ -123,7 +123,7 @@ static wn_status check_input(const wn_problem *problem, int index, wn_error *err
                        wn_dtype_name(typed), problem->op->inputs[problem->op->typed_input].name);
     if (!rule->dtypes || wn_dtype_in(input->dtype, rule->dtypes))
         return WN_OK;
-    char taken[128];
+    char taken[256];
     wn_text text = wn_text_over(taken, sizeof taken);
     for (int dtype = 0; dtype < WN_DTYPE_COUNT; dtype++)
         if (wn_dtype_in((wn_dtype)dtype, rule->dtypes))
@@ -158,10 +158,12 @@ static wn_status finish(wn_problem *problem, wn_error *error) {
     wn_operand asked[WN_MAX_OUTPUTS];
     memcpy(asked, problem->outputs, sizeof asked);
     WN_TRY(problem->op->infer(problem, error));
+    memset(problem->outputs + problem->output_count, 0,
+           (size_t)(WN_MAX_OUTPUTS - problem->output_count) * sizeof *asked);
     for (int i = 0; i < problem->output_count; i++) {
         const wn_status status = settle_output(&problem->outputs[i], &asked[i], error);
         if (status != WN_OK) {
-            wn_error_prefix(error, "the output");
+            wn_error_prefix(error, problem->output_count > 1 ? "output %d" : "the output", i);
             return status;
         }
     }
@@ -176,7 +178,7 @@ wn_status wn_problem_finish(wn_problem *problem, wn_error *error) {
 }
 
 void wn_problem_simplify(wn_problem *problem) {
-    if (!problem->op->simplify || wn_elements(&problem->outputs[0]) == 0)
+    if (!problem->op->simplify || wn_problem_is_empty(problem))
         return;
     problem->op->simplify(problem);
     for (int i = 0; i < problem->input_count; i++)
@@ -188,9 +190,17 @@ void wn_problem_simplify(wn_problem *problem) {
 /* Facts */
 
 bool wn_problem_in_place(const wn_problem *problem, int input) {
-    const wn_operand *operand = &problem->inputs[input], *output = &problem->outputs[0];
-    return problem->op->inputs[input].in_place && !operand->constant && operand->dtype == output->dtype &&
+    const wn_input_rule *rule = &problem->op->inputs[input];
+    const wn_operand *operand = &problem->inputs[input], *output = &problem->outputs[rule->output];
+    return rule->in_place && wn_is_present(operand) && !operand->constant && operand->dtype == output->dtype &&
            wn_same_layout(operand, output);
+}
+
+bool wn_problem_is_empty(const wn_problem *problem) {
+    for (int i = 0; i < problem->output_count; i++)
+        if (wn_elements(&problem->outputs[i]) > 0)
+            return false;
+    return true;
 }
 
 wn_cost wn_problem_cost(const wn_problem *problem) {

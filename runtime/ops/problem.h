@@ -6,13 +6,13 @@
 
 #include "ops/operand.h"
 
-#define WN_MAX_INPUTS 8
-#define WN_MAX_OUTPUTS 2
-#define WN_MAX_ATTRIBUTES 8
+#define WN_MAX_INPUTS 12
+#define WN_MAX_OUTPUTS 4
+#define WN_MAX_ATTRIBUTES 16
 #define WN_MAX_VALUES 8
 
 /* Holds the text of any problem. */
-#define WN_PROBLEM_TEXT_SIZE 4096
+#define WN_PROBLEM_TEXT_SIZE 8192
 
 typedef struct wn_op wn_op;
 
@@ -53,8 +53,12 @@ wn_status wn_problem_finish(wn_problem *problem, wn_error *error);
 /* Merges the dimensions that the op treats alike. The same pointers serve before and after; variants see this form. */
 void wn_problem_simplify(wn_problem *problem);
 
-/* Whether output 0 may have the same address as this input: the op allows it, and their dtypes and layouts agree. */
+/* Whether the output that this input's rule names may have its address: the op allows it, and their dtypes and layouts
+ * agree. */
 bool wn_problem_in_place(const wn_problem *problem, int input);
+
+/* Whether no output has an element. */
+bool wn_problem_is_empty(const wn_problem *problem);
 
 /* Reads and finishes a problem of one of the given ops. */
 wn_status wn_problem_scan(const wn_op *const *ops, size_t op_count, const char *text, wn_problem *problem,

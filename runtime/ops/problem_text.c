@@ -26,15 +26,23 @@ static void print_attribute(wn_text *text, const wn_attribute *attribute, const 
             wn_print(text, "%s%g", i ? "," : "", value->floats[i]);
 }
 
-static void print_output(wn_text *text, const wn_problem *problem) {
-    const wn_operand *output = &problem->outputs[0];
+static const char *const stride_names[WN_MAX_OUTPUTS] = {
+    " out_strides=", " out1_strides=", " out2_strides=", " out3_strides="};
+
+static void print_outputs(wn_text *text, const wn_problem *problem) {
     wn_problem unasked = *problem;
     memset(unasked.outputs, 0, sizeof unasked.outputs);
-    if (problem->op->infer(&unasked, NULL) != WN_OK || unasked.outputs[0].dtype != output->dtype)
-        wn_print(text, " out=%s", wn_dtype_name(output->dtype));
-    if (!wn_is_dense(output)) {
-        wn_print(text, " out_strides=");
-        wn_print_ints(text, output->strides, output->shape.rank);
+    const bool inferred = problem->op->infer(&unasked, NULL) == WN_OK;
+    int shown = problem->output_count;
+    while (inferred && shown > 0 && unasked.outputs[shown - 1].dtype == problem->outputs[shown - 1].dtype)
+        shown--;
+    for (int i = 0; i < shown; i++)
+        wn_print(text, "%s%s", i ? "," : " out=", wn_dtype_name(problem->outputs[i].dtype));
+    for (int i = 0; i < problem->output_count; i++) {
+        if (!wn_is_dense(&problem->outputs[i])) {
+            wn_print(text, "%s", stride_names[i]);
+            wn_print_ints(text, problem->outputs[i].strides, problem->outputs[i].shape.rank);
+        }
     }
 }
 
@@ -53,7 +61,7 @@ static size_t print_problem(const wn_problem *problem, bool as_key, char *data, 
         if (!(as_key && attribute->left_out_of_key) && !is_initial(attribute, &problem->attributes[i]))
             print_attribute(&text, attribute, &problem->attributes[i]);
     }
-    print_output(&text, problem);
+    print_outputs(&text, problem);
     return text.length;
 }
 
@@ -82,7 +90,8 @@ typedef struct parser {
     wn_problem *problem;
     int operand_count;
     unsigned attributes_seen;
-    wn_attribute_value output_strides; /* applied once the output's shape is known; count is -1 if not given */
+    int dtypes_asked;
+    wn_attribute_value output_strides[WN_MAX_OUTPUTS]; /* applied once the outputs' shapes are known */
     wn_error *error;
 } parser;
 
@@ -165,11 +174,34 @@ static wn_status scan_word(parser *p, const char *name) {
     return wn_problem_set_word(p->problem, name, word, p->error);
 }
 
+static wn_status scan_output_dtypes(parser *p) {
+    p->dtypes_asked = 0;
+    do
+        WN_TRY(scan_dtype(p, &p->problem->outputs[p->dtypes_asked++].dtype));
+    while (p->dtypes_asked < WN_MAX_OUTPUTS && wn_scan_literal(&p->at, ","));
+    return WN_OK;
+}
+
+static wn_status finish_outputs(parser *p) {
+    WN_TRY(wn_problem_finish(p->problem, p->error));
+    bool strided = false;
+    for (int i = 0; i < WN_MAX_OUTPUTS; i++) {
+        const wn_attribute_value *strides = &p->output_strides[i];
+        if (i >= p->problem->output_count && (strides->count || i < p->dtypes_asked))
+            return wn_fail(p->error, WN_ERROR_ARGUMENT, "%s has no output %d here", p->problem->op->name, i);
+        if (strides->count)
+            WN_TRY(apply_strides(p, strides, &p->problem->outputs[i]));
+        strided |= strides->count > 0;
+    }
+    return strided ? wn_problem_finish(p->problem, p->error) : WN_OK;
+}
+
 static wn_status scan_attribute(parser *p, size_t length) {
     if (wn_scan_literal(&p->at, "out="))
-        return scan_dtype(p, &p->problem->outputs[0].dtype);
-    if (wn_scan_literal(&p->at, "out_strides="))
-        return scan_values(p, WN_ATTRIBUTE_INTS, &p->output_strides);
+        return scan_output_dtypes(p);
+    for (int i = 0; i < WN_MAX_OUTPUTS; i++)
+        if (wn_scan_literal(&p->at, stride_names[i] + 1))
+            return scan_values(p, WN_ATTRIBUTE_INTS, &p->output_strides[i]);
 
     const int index = wn_find_attribute(p->problem->op, p->at, length);
     if (index < 0)
@@ -190,7 +222,7 @@ static wn_status scan_attribute(parser *p, size_t length) {
 
 wn_status wn_problem_scan(const wn_op *const *ops, size_t op_count, const char *text, wn_problem *problem,
                           wn_error *error) {
-    parser p = {.at = text + strspn(text, SPACES), .problem = problem, .output_strides.count = -1, .error = error};
+    parser p = {.at = text + strspn(text, SPACES), .problem = problem, .error = error};
     size_t length = strcspn(p.at, SPACES);
     if (length == 0)
         return expected(&p, "an op");
@@ -205,9 +237,5 @@ wn_status wn_problem_scan(const wn_op *const *ops, size_t op_count, const char *
         length = strspn(p.at, NAME_LETTERS);
         WN_TRY(p.at[length] == '=' ? scan_attribute(&p, length) : scan_operand(&p));
     }
-    WN_TRY(wn_problem_finish(problem, error));
-    if (p.output_strides.count < 0)
-        return WN_OK;
-    WN_TRY(apply_strides(&p, &p.output_strides, &problem->outputs[0]));
-    return wn_problem_finish(problem, error);
+    return finish_outputs(&p);
 }

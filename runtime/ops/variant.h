@@ -25,7 +25,7 @@ typedef struct wn_buffer {
     ptrdiff_t offset; /* in bytes */
 } wn_buffer;
 
-#define WN_MAX_STEP_BUFFERS 8
+#define WN_MAX_STEP_BUFFERS 16
 
 typedef struct wn_work {
     const void *params;

@@ -1,4 +1,4 @@
-"""Every variant is checked against its op's reference, so each reference is checked here, against NumPy."""
+"""Every variant is checked against its op's reference, so each reference is checked here, against NumPy or PyTorch."""
 
 import dataclasses
 from collections import defaultdict
@@ -9,9 +9,10 @@ import pytest
 from oracles import ORACLES
 from testkit import paths
 from testkit.command import Winnow
-from testkit.library import DTYPES, ERROR_DATA, Library, LibraryError
+from testkit.dtypes import DTYPES, held
+from testkit.library import ERROR_DATA, Library, LibraryError
+from testkit.problems import assert_matches, problem_text, strides
 
-DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 FILLER = 0x01  # in each byte that lies between elements; it is valid in every dtype
 
 
@@ -63,57 +64,33 @@ def laid_out(tensor, layout):
     tensor = np.asarray(tensor)
     copy = layout(tensor.shape, tensor.dtype)
     copy[...] = tensor
-    return copy
-
-
-def commas(values):
-    return ",".join(map(str, values)) if isinstance(values, tuple) else str(values)
-
-
-def strides(tensor):
-    return commas(tuple(stride // tensor.itemsize for stride in tensor.strides))
-
-
-def operand_text(tensor, constant):
-    if tensor is None:
-        return "none"
-    text = f"{DTYPE_NAMES[tensor.dtype]}[{commas(tensor.shape)}]"
-    return text + ("" if tensor.flags.c_contiguous else f":strides={strides(tensor)}") + (":const" if constant else "")
-
-
-def problem_text(op, inputs, attributes, constants=False):
-    operands = [operand_text(tensor, constants and index > 0) for index, tensor in enumerate(inputs)]
-    return " ".join([op, *operands, *(f"{name}={commas(value)}" for name, value in attributes.items())])
+    return held(copy)
 
 
 def run_reference(library, op, inputs, attributes, output_layout=dense, constants=False):
-    """Gives the output and the problem's text."""
+    """Gives the outputs and the problem's text."""
     text = problem_text(op, inputs, attributes, constants)
-    like = library.output_of(text)
-    output = output_layout(like.shape, like.dtype)
-    if not output.flags.c_contiguous:
-        text += f" out_strides={strides(output)}"
-    runner = library.plan(text, inputs, output, reference=True)
+    outputs = [output_layout(like.shape, like.dtype) for like in library.outputs_of(text)]
+    for index, output in enumerate(outputs):
+        if not output.flags.c_contiguous:
+            text += f" out{index or ''}_strides={strides(output)}"
+    runner = library.plan(text, inputs, outputs, reference=True)
     assert runner.plans[0].choice.startswith("portable."), text
-    result = runner.run()[0].copy()
-    output[...] = filled((), output.dtype)
-    assert (output.base == FILLER).all(), f"{text} wrote between its output's elements"
-    return result, text
+    results = tuple(output.copy() for output in runner.run())
+    for output in outputs:
+        output[...] = filled((), output.dtype)
+        assert (output.base == FILLER).all(), f"{text} wrote between its output's elements"
+    return results, text
 
 
-def assert_matches(result, case, text):
-    expected = np.asarray(case.expected)
-    assert (result.dtype, result.shape) == (expected.dtype, expected.shape), text
-    right = result == expected
-    if expected.dtype.kind == "f":
-        right |= np.isnan(result) & np.isnan(expected)
-        if case.ulps:
-            info = np.finfo(expected.dtype)
-            scale = np.where(np.isfinite(case.scale), case.scale, 0)
-            allowed = case.ulps * (info.eps * np.abs(expected) + info.eps * scale + info.tiny)
-            right |= np.isfinite(expected) & (np.abs(result.astype(np.float64) - expected) <= allowed)
-    wrong = [tuple(map(int, index)) for index in np.argwhere(~np.asarray(right))[:5]]
-    assert not wrong, f"{text}: " + "; ".join(f"{result[at]} at {at}, not {expected[at]}" for at in wrong)
+def expected_of(case):
+    return [np.asarray(tensor) for tensor in (case.expected if isinstance(case.expected, tuple) else [case.expected])]
+
+
+def assert_all_match(results, case, text):
+    scales = case.scale if isinstance(case.scale, tuple) else [case.scale] * len(results)
+    for result, expected, scale in zip(results, expected_of(case), scales, strict=True):
+        assert_matches(result, expected, text, case.ulps, scale)
 
 
 def check(library, op, case, layouts):
@@ -124,8 +101,8 @@ def check(library, op, case, layouts):
             run_reference(library, op, inputs, case.attributes, output_layout, constants)
         assert failure.value.status == ERROR_DATA, str(failure.value)
     else:
-        result, text = run_reference(library, op, inputs, case.attributes, output_layout, constants)
-        assert_matches(result, case, text)
+        results, text = run_reference(library, op, inputs, case.attributes, output_layout, constants)
+        assert_all_match(results, case, text)
 
 
 @pytest.fixture
@@ -137,7 +114,7 @@ def library(winnow_path):
 def cases_of(op, dtypes):
     for name in sorted(dtypes[op]):
         cases = list(ORACLES[op](DTYPES[name], np.random.default_rng(0)))
-        assert any(case.expected is not None and case.expected.size > 1 for case in cases)
+        assert any(case.expected is not None and expected_of(case)[0].size > 1 for case in cases)
         yield from cases
 
 
@@ -157,7 +134,7 @@ def test_reference_matches_numpy_in_every_dtype_and_layout(library, listed_dtype
 def test_stride_of_zero_gives_the_result_of_a_dense_copy(library, listed_dtypes, op):
     def repeated(tensor, axis):
         return (
-            np.broadcast_to(tensor.take([0], axis), tensor.shape) if tensor is not None and tensor.size > 1 else tensor
+            np.broadcast_to(held(tensor.take([0], axis)), tensor.shape) if tensor is not None and tensor.size > 1 else tensor
         )
 
     for case in cases_of(op, listed_dtypes):
@@ -165,4 +142,4 @@ def test_stride_of_zero_gives_the_result_of_a_dense_copy(library, listed_dtypes,
             inputs = [repeated(laid_out(tensor, dense), axis) for tensor in case.inputs]
             result, text = run_reference(library, op, inputs, case.attributes)
             expected, _ = run_reference(library, op, [laid_out(tensor, dense) for tensor in inputs], case.attributes)
-            assert_matches(result, dataclasses.replace(case, expected=expected), text)
+            assert_all_match(result, dataclasses.replace(case, expected=expected), text)

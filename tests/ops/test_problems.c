@@ -123,8 +123,13 @@ Test(problems, one_built_field_by_field_equals_its_text) {
         {sizeof attributes[0], "stride", .ints = (const int64_t[]){2, 2}, .count = 2},
         {sizeof attributes[0], "act", .word = "leaky_relu"},
         {sizeof attributes[0], "act_args", .floats = (const float[]){0.1F}, .count = 1}};
-    const wn_problem_spec spec = {sizeof spec, "conv2d", WN_LIST(inputs), WN_LIST(attributes),
-                                  .output_strides = (const int64_t[]){54, 18, 6, 1}};
+    const wn_problem_spec spec = {
+        sizeof spec,
+        "conv2d",
+        WN_LIST(inputs),
+        WN_LIST(attributes),
+        .outputs = &(wn_output_spec){sizeof(wn_output_spec), .strides = (const int64_t[]){54, 18, 6, 1}},
+        .output_count = 1};
     wn_problem *problem;
     assert_ok(wn_problem_create(context, &spec, &problem, &error));
     const char *expected = "conv2d f32[1,8,8,4]:strides=256,8,1,64 f32[2,3,3,4]:const stride=2,2 act=leaky_relu "

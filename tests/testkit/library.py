@@ -13,22 +13,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from testkit.dtypes import DTYPES, held
 from testkit.tensors import Array, Tensors
 
 MAX_RANK = 8
-MAX_INPUTS = 8
+MAX_INPUTS = 12
 ERROR_DATA = 6
-
-DTYPES: dict[str, np.dtype[Any]] = {
-    "f32": np.dtype(np.float32),
-    "f64": np.dtype(np.float64),
-    "i8": np.dtype(np.int8),
-    "u8": np.dtype(np.uint8),
-    "i16": np.dtype(np.int16),
-    "i32": np.dtype(np.int32),
-    "i64": np.dtype(np.int64),
-    "bool": np.dtype(np.bool_),
-}
+FAMILIES = ("any", "portable", "simd", "openmp", "vulkan", "hifi", "plugin")
 
 
 class _Error(ctypes.Structure):
@@ -68,6 +59,7 @@ _RESULTS: dict[str, Any] = {
     "wn_model_output_count": c_size_t,
     "wn_plan_describe": POINTER(_PlanInfo),
     "wn_plan_scratch_size": c_size_t,
+    "wn_problem_output_count": c_size_t,
     "wn_problem_output_shape": POINTER(_Shape),
     "wn_program_output": POINTER(_TensorInfo),
     "wn_program_plan": POINTER(_PlanInfo),
@@ -112,7 +104,7 @@ def aligned(tensor: Array) -> Array:
     start = -raw.ctypes.data % 64
     copy = raw[start : start + tensor.nbytes].view(tensor.dtype).reshape(tensor.shape)
     copy[...] = tensor
-    return copy
+    return held(copy)
 
 
 def _pointers(tensors: Sequence[Array | None]) -> Any:
@@ -122,12 +114,13 @@ def _pointers(tensors: Sequence[Array | None]) -> Any:
 class Library:
     """A context, which owns all that is made from it."""
 
-    def __init__(self, bridge: Path, threads: int = 1, database: Path | None = None) -> None:
+    def __init__(self, bridge: Path, threads: int = 1, database: Path | None = None, family: str = "any") -> None:
         self._c = ctypes.CDLL(str(bridge))
         for name, result in _RESULTS.items():
             getattr(self._c, name).restype = result
         self._owned = ExitStack()
         options = _ContextOptions(ctypes.sizeof(_ContextOptions), self._c.wn_builtin_catalog(), threads=threads)
+        options.family = FAMILIES.index(family)
         if database is not None:
             options.table = self._make(self._c.wn_db_load_table, self._c.wn_table_close, None, os.fsencode(database))
         self._context = self._make(self._c.wn_context_create, self._c.wn_context_destroy, byref(options))
@@ -152,12 +145,12 @@ class Library:
         call = functools.partial(c.wn_program_run, program, _pointers(inputs), _pointers(outputs), byref(error))
         return Runner(call, error, plans, outputs, inputs)
 
-    def output_of(self, text: str) -> Array:
-        """A dense tensor of the dtype and shape that a problem gives."""
-        return self._output_of(self._parse(text))
+    def outputs_of(self, text: str) -> Tensors:
+        """Dense tensors of the dtypes and shapes that a problem gives."""
+        return self._outputs_of(self._parse(text))
 
     def plan(
-        self, text: str, inputs: Sequence[Array | None], output: Array | None = None, *, reference: bool = False
+        self, text: str, inputs: Sequence[Array | None], outputs: Tensors | None = None, *, reference: bool = False
     ) -> Runner:
         """The tensors must be laid out as the text says; constants are among the inputs."""
         c = self._c
@@ -165,7 +158,7 @@ class Library:
         pointers = _pointers([*inputs, *[None] * MAX_INPUTS])  # the text may leave optional inputs off its end
         create = c.wn_bridge_reference_plan if reference else c.wn_plan_create
         plan = self._make(create, c.wn_plan_destroy, self._context, problem, pointers)
-        outputs = [self._output_of(problem) if output is None else output]
+        outputs = self._outputs_of(problem) if outputs is None else outputs
         scratch = np.full(c.wn_plan_scratch_size(plan) + 1, 0xFF, np.uint8)
         error = _Error()
         call = functools.partial(
@@ -187,9 +180,12 @@ class Library:
     def _parse(self, text: str) -> c_void_p:
         return self._make(self._c.wn_problem_parse, self._c.wn_problem_destroy, self._context, text.encode())
 
-    def _output_of(self, problem: c_void_p) -> Array:
-        shape = self._c.wn_problem_output_shape(problem, c_size_t(0)).contents
-        return self._allocate(self._c.wn_problem_output_dtype(problem, c_size_t(0)), shape)
+    def _outputs_of(self, problem: c_void_p) -> Tensors:
+        c = self._c
+        return [
+            self._allocate(c.wn_problem_output_dtype(problem, i), c.wn_problem_output_shape(problem, i).contents)
+            for i in map(c_size_t, range(c.wn_problem_output_count(problem)))
+        ]
 
     def _allocate(self, dtype: int, shape: _Shape) -> Array:
         return aligned(np.zeros(shape.dims[: shape.rank], DTYPES[self._c.wn_dtype_name(dtype).decode()]))

@@ -1,5 +1,4 @@
 /* Running a choice on a case, and judging what it did. */
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -16,8 +15,8 @@ typedef struct attempt {
     wn_round round;
     const wn_plan *plan;
     wn_guarded scratch;
-    int shared_input; /* the one that lies in the output's memory, or -1 */
-    bool bad_data;    /* the last input holds a value that must fail the run */
+    unsigned shared; /* a bit for each input that lies in an output's memory */
+    bool bad_data;   /* an input holds a value that must fail the run */
     wn_verdict *verdict;
 } attempt;
 
@@ -29,52 +28,92 @@ WN_PRINTF(3, 4) static bool reject(const attempt *a, wn_outcome outcome, const c
     va_start(arguments, format);
     wn_print_list(&text, format, arguments);
     va_end(arguments);
-    wn_print(&text, " (%s inputs%s%s)", a->bad_data ? "bad" : rounds[a->round],
-             a->shared_input >= 0 ? ", in place" : "",
+    wn_print(&text, " (%s inputs%s%s)", a->bad_data ? "bad" : rounds[a->round], a->shared ? ", in place" : "",
              a->subject->rounds < WN_ROUND_COUNT ? ", other attribute values" : "");
     return false;
 }
 
 /* The error as a share of what is allowed. A NaN must be met by a NaN, and an infinity by itself, unless the exact
- * result is within its tolerance of overflowing. */
+ * result is within its tolerance of overflowing. A narrow float may be anything within the tolerance, rounded. */
 static double error_share(double got, double expected, double allowed, wn_dtype dtype) {
-    const double rounded = dtype == WN_F32 ? (float)expected : expected;
-    if (got == rounded || (isnan(got) && isnan(expected)))
+    const double rounded = wn_round_to(dtype, expected);
+    if (got == rounded || (isnan(got) && isnan(rounded)))
         return 0;
-    if (isinf(got))
-        got = copysign(dtype == WN_F32 ? FLT_MAX : DBL_MAX, got);
-    const double share = fabs(got - expected) / allowed;
-    return isfinite(expected) && allowed > 0 && !isnan(share) ? share : INFINITY;
+    if (!isfinite(expected) || !(allowed > 0))
+        return INFINITY;
+    if (wn_dtype_size(dtype) < sizeof(float)) {
+        const double low = wn_round_to(dtype, expected - allowed), high = wn_round_to(dtype, expected + allowed);
+        if (isnan(low) || isnan(high)) /* a dtype with no infinity overflows to NaN */
+            return isnan(got) || (got >= expected - allowed && got <= expected + allowed) || got == low || got == high
+                       ? 1
+                       : INFINITY;
+        return got >= low && got <= high ? 1 : INFINITY;
+    }
+    const double share = fabs((isinf(got) ? copysign(wn_dtype_largest(dtype), got) : got) - expected) / allowed;
+    return isnan(share) ? INFINITY : share;
 }
 
-static bool compare(const attempt *a, const void *output) {
-    const wn_trial *trial = &a->subject->trials[a->round];
-    const wn_operand *operand = &a->subject->problem.outputs[0];
-    const wn_dtype dtype = operand->dtype;
-    const int64_t count = wn_elements(operand), size = (int64_t)wn_dtype_size(dtype);
-    if (!wn_dtype_is_float(dtype)) {
-        const bool same = memcmp(output, trial->expected, (size_t)(count * size)) == 0;
-        for (int64_t i = 0; i < count && !same; i++)
-            if (memcmp((const char *)output + i * size, (const char *)trial->expected + i * size, (size_t)size) != 0)
-                return reject(a, WN_OUTCOME_WRONG_VALUE, "output %lld is %lld, not %lld", (long long)i,
-                              (long long)wn_load_int(dtype == WN_BOOL ? WN_U8 : dtype, output, i),
-                              (long long)wn_load_int(dtype, trial->expected, i));
+typedef struct place {
+    char text[64];
+} place;
+
+static place place_of(const attempt *a, int output, int64_t index) {
+    place result;
+    wn_text text = wn_text_over(result.text, sizeof result.text);
+    if (a->subject->problem.output_count > 1)
+        wn_print(&text, "in result %d, ", output);
+    wn_print(&text, "output %lld", (long long)index);
+    return result;
+}
+
+/* Bytes are compared, so a bool must be 0 or 1, and a narrow integer must be extended. */
+static bool compare_ints(const attempt *a, int index) {
+    const wn_operand *operand = &a->subject->problem.outputs[index];
+    const char *got = a->subject->dense[index], *expected = a->subject->trials[a->round].outputs[index].values;
+    const size_t size = wn_dtype_size(operand->dtype);
+    if (memcmp(got, expected, wn_dense_bytes(operand)) == 0)
         return true;
-    }
+    size_t at = 0;
+    while (memcmp(got + at * size, expected + at * size, size) == 0)
+        at++;
+    const wn_dtype shown = size == 1 && wn_dtype_is_unsigned(operand->dtype) ? WN_U8 : operand->dtype;
+    return reject(a, WN_OUTCOME_WRONG_VALUE, "%s is %lld, not %lld", place_of(a, index, (int64_t)at).text,
+                  (long long)wn_load_int(shown, got, (int64_t)at),
+                  (long long)wn_load_int(shown, expected, (int64_t)at));
+}
+
+static bool compare_floats(const attempt *a, int index) {
+    const wn_trial *trial = &a->subject->trials[a->round];
+    const wn_operand *operand = &a->subject->problem.outputs[index];
+    const wn_expected *wanted = &trial->outputs[index];
+    const void *output = a->subject->dense[index];
+    const wn_dtype dtype = operand->dtype;
+    if (wanted->dtype == dtype && memcmp(output, wanted->values, wn_dense_bytes(operand)) == 0)
+        return true;
     double worst = a->verdict->worst;
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0, count = wn_elements(operand); i < count; i++) {
         const double got = dtype == WN_F32 ? ((const float *)output)[i] : wn_load_float(dtype, output, i);
-        const double expected = ((const double *)trial->expected)[i], allowed = trial->allowed ? trial->allowed[i] : 0;
+        const double expected =
+            wanted->allowed ? ((const double *)wanted->values)[i] : wn_load_float(dtype, wanted->values, i);
+        const double allowed = wanted->allowed ? wanted->allowed[i] : 0;
         if (fabs(got - expected) <= worst * allowed && isfinite(expected))
             continue;
-        if (isnan(got) && trial->may_be_nan && trial->may_be_nan[i])
+        if (isnan(got) && index == 0 && trial->may_be_nan && trial->may_be_nan[i])
             continue;
         const double share = error_share(got, expected, allowed, dtype);
         a->verdict->worst = worst = fmax(worst, share);
         if (share > 1)
-            return reject(a, WN_OUTCOME_WRONG_VALUE, "output %lld is %g, not %g within %g", (long long)i, got, expected,
-                          allowed);
+            return reject(a, WN_OUTCOME_WRONG_VALUE, "%s is %g, not %g within %g", place_of(a, index, i).text, got,
+                          expected, allowed);
     }
+    return true;
+}
+
+static bool compare(const attempt *a) {
+    const wn_problem *problem = &a->subject->problem;
+    for (int i = 0; i < problem->output_count; i++)
+        if (!(wn_dtype_is_float(problem->outputs[i].dtype) ? compare_floats(a, i) : compare_ints(a, i)))
+            return false;
     return true;
 }
 
@@ -105,35 +144,54 @@ static bool inputs_unchanged(const attempt *a, const checksums *before) {
 static bool run_once(const attempt *a) {
     wn_case *subject = a->subject;
     const wn_trial *trial = &subject->trials[a->round];
-    const wn_guarded *output = a->round == WN_ROUND_ORDINARY ? &subject->output : &subject->shifted;
+    const wn_guarded *guarded = a->round == WN_ROUND_ORDINARY ? subject->aligned : subject->shifted;
+    const int output_count = subject->problem.output_count;
     const void *inputs[WN_MAX_INPUTS];
-    memcpy((void *)inputs, (const void *)trial->pointers, sizeof inputs);
-    wn_guarded_poison(output);
-    wn_guarded_poison(&a->scratch);
-    if (a->shared_input >= 0) {
-        wn_guarded_read(&trial->inputs[a->shared_input], subject->dense);
-        wn_guarded_write(output, subject->dense);
-        inputs[a->shared_input] = output->data;
+    void *outputs[WN_MAX_OUTPUTS];
+    for (int i = 0; i < output_count; i++) {
+        wn_guarded_poison(&guarded[i]);
+        outputs[i] = guarded[i].data;
     }
+    wn_guarded_poison(&a->scratch);
+    for (int i = 0; i < WN_MAX_INPUTS; i++)
+        inputs[i] = a->shared & WN_INPUT_BIT(i) ? wn_case_share(subject, a->round, i, guarded) : trial->pointers[i];
     const checksums before = checksums_of(a);
     wn_error error;
-    const wn_status status = wn_plan_run(a->plan, inputs, &output->data, a->scratch.data, &error);
-    wn_guarded_read(output, subject->dense);
+    const wn_status status = wn_plan_run(a->plan, inputs, outputs, a->scratch.data, &error);
     if (!inputs_unchanged(a, &before))
         return false;
-    if (!wn_guarded_intact(output))
-        return reject(a, WN_OUTCOME_STRAY_WRITE, "it wrote outside its output");
+    for (int i = 0; i < output_count; i++) {
+        wn_guarded_read(&guarded[i], subject->dense[i]);
+        if (!wn_guarded_intact(&guarded[i]))
+            return reject(a, WN_OUTCOME_STRAY_WRITE, "it wrote outside its output");
+    }
     if (!wn_guarded_intact(&a->scratch))
         return reject(a, WN_OUTCOME_STRAY_WRITE, "it wrote outside its scratch");
     if (a->bad_data)
         return status == WN_ERROR_DATA ||
                reject(a, WN_OUTCOME_WRONG_VALUE, "it gave no error although %s", subject->problem.op->bad_data);
-    return status == WN_OK ? compare(a, subject->dense) : reject(a, WN_OUTCOME_FAILED, "%s", error.message);
+    return status == WN_OK ? compare(a) : reject(a, WN_OUTCOME_FAILED, "%s", error.message);
+}
+
+/* Each input that may be is tried alone, and then all state together. */
+static void run_in_place(attempt *a) {
+    const wn_problem *problem = &a->subject->problem;
+    unsigned state = 0;
+    for (int i = 0; i < problem->input_count; i++) {
+        if (!wn_problem_in_place(problem, i))
+            continue;
+        a->shared = WN_INPUT_BIT(i);
+        state |= problem->op->inputs[i].state ? a->shared : 0;
+        if (!run_once(a))
+            return;
+    }
+    a->shared = state;
+    if (state & (state - 1))
+        run_once(a);
 }
 
 static wn_status check_round(attempt *a, const wn_choice *choice, bool streamed, wn_error *error) {
     const wn_allocator *allocator = &a->subject->context->allocator;
-    const wn_problem *problem = &a->subject->problem;
     wn_plan *plan;
     WN_TRY(wn_case_plan_round(a->subject, a->round, choice, streamed, NULL, &plan, error));
     /* One byte past an aligned address, so that aligning uses up the slack and the scratch ends at its band. */
@@ -141,10 +199,8 @@ static wn_status check_round(attempt *a, const wn_choice *choice, bool streamed,
     const wn_operand scratch = wn_dense(WN_U8, 1, &bytes);
     const bool allocated = wn_guarded_create(allocator, &scratch, 1, &a->scratch);
     a->plan = plan;
-    bool passed = allocated && run_once(a);
-    for (a->shared_input = 0; a->shared_input < problem->input_count; a->shared_input++)
-        if (passed && a->round != WN_ROUND_EXTREME && !a->bad_data && wn_problem_in_place(problem, a->shared_input))
-            passed = run_once(a);
+    if (allocated && run_once(a) && a->round != WN_ROUND_EXTREME && !a->bad_data)
+        run_in_place(a);
     wn_guarded_release(allocator, &a->scratch);
     wn_plan_destroy(plan);
     if (!allocated)
@@ -156,7 +212,7 @@ static wn_status check_round(attempt *a, const wn_choice *choice, bool streamed,
 static wn_status check_rounds(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict,
                               wn_error *error) {
     for (wn_round round = 0; round < subject->rounds && verdict->outcome == WN_OUTCOME_PASSED; round++) {
-        attempt a = {.subject = subject, .round = round, .shared_input = -1, .verdict = verdict};
+        attempt a = {.subject = subject, .round = round, .verdict = verdict};
         WN_TRY(check_round(&a, choice, streamed, error));
     }
     return WN_OK;
@@ -166,14 +222,15 @@ static wn_status check_rounds(wn_case *subject, const wn_choice *choice, bool st
 static wn_status check_bad_data(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict,
                                 wn_error *error) {
     const wn_problem *problem = &subject->problem;
-    const wn_guarded *last = &subject->trials[WN_ROUND_ORDINARY].inputs[problem->input_count - 1];
+    const int input = problem->op->bad_input ? problem->op->bad_input : problem->input_count - 1;
+    const wn_guarded *last = &subject->trials[WN_ROUND_ORDINARY].inputs[wn_max(input, 0)];
+    const bool has_place = last->block && wn_elements(&last->operand) > 0 && !wn_problem_is_empty(problem);
     int64_t values[2];
-    const int count =
-        problem->op->bad_values && wn_elements(problem->outputs) ? problem->op->bad_values(problem, values) : 0;
+    const int count = problem->op->bad_values && has_place ? problem->op->bad_values(problem, values) : 0;
     for (int i = 0; i < count && verdict->outcome == WN_OUTCOME_PASSED; i++) {
         wn_store_int(last->operand.dtype, last->data, wn_offset_of(&last->operand, wn_elements(&last->operand) - 1),
                      values[i]);
-        attempt a = {.subject = subject, .shared_input = -1, .bad_data = true, .verdict = verdict};
+        attempt a = {.subject = subject, .bad_data = true, .verdict = verdict};
         WN_TRY(check_round(&a, choice, streamed, error));
     }
     return WN_OK;

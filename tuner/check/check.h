@@ -35,7 +35,7 @@ typedef struct wn_verdict {
 wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict, wn_error *error);
 
 /* For timing: a plan over the case's ordinary inputs, and the buffers to run it on. The plans of one case share packed
- * constants, and must be destroyed before it. */
+ * constants, and must be destroyed before it. State lies in its output, as callers would have it. */
 wn_status wn_case_plan(wn_case *subject, const wn_choice *choice, bool streamed, wn_plan **plan, wn_error *error);
 const void *const *wn_case_inputs(const wn_case *subject);
 void *const *wn_case_outputs(const wn_case *subject);

@@ -20,10 +20,6 @@ static int64_t position(const line *l, int64_t i) {
     return l->from + wn_offset_of(&l->lines.along, i);
 }
 
-static double get(const line *l, int64_t i) {
-    return wn_load_float(l->dtype, l->work->buffers[0], position(l, i));
-}
-
 static void put(const line *l, int64_t i, double value) {
     wn_store_float(l->dtype, l->work->buffers[l->problem->input_count], l->to + wn_offset_of(&l->lines.output_along, i),
                    value);

@@ -7,6 +7,7 @@ wn_status wn_add_reference(const wn_problem *problem, wn_plan_builder *plan, wn_
     wn_step step = {.run = run, .units = units, WN_PARAMS(params), .cycles = cycles * operations + 60 * outputs};
     for (int i = 0; i < problem->input_count; i++)
         step.buffers[i] = wn_input(plan, i);
-    step.buffers[problem->input_count] = wn_output(plan, 0);
+    for (int i = 0; i < problem->output_count; i++)
+        step.buffers[problem->input_count + i] = wn_output(plan, i);
     return wn_add_step(plan, &step);
 }

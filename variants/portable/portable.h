@@ -15,7 +15,7 @@
 #define REFERENCE_VARIANT(id, function)                                                                                \
     PORTABLE_VARIANT(id, #id, .reference = true, .takes_strides = true, .prepare = (function))
 
-/* What a reference's step is given. The buffers are the inputs in order, and then the output. */
+/* What a reference's step is given. The buffers are the inputs in order, and then the outputs. */
 typedef struct wn_reference {
     wn_problem problem;
     const void *formula; /* the variant's own constant data */

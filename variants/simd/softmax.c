@@ -2,6 +2,7 @@
 #include "ops/axes.h"
 #include "variants/simd/fold.h"
 #include "variants/simd/functions.h"
+#include "variants/simd/widened.h"
 
 /* Along rows: a unit is a line, whose elements are neighbours. */
 
@@ -126,3 +127,4 @@ static wn_status prepare_lanes(const wn_problem *problem, const int *knobs, wn_p
 }
 
 SIMD_VARIANT(softmax_lanes, "softmax", .prepare = prepare_lanes);
+WIDENED_VARIANT(softmax);

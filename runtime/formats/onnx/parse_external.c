@@ -80,7 +80,7 @@ static wn_status find_data(wn_onnx_parser *parser, wn_wire message, wn_onnx_tens
                        WN_ONNX_NAME(where.location), mapping->size);
     tensor->data = (const char *)mapping->data + where.offset;
     tensor->home = WN_HOME_FILE;
-    return wn_onnx_settle_bools(tensor, &parser->model->pool, error);
+    return wn_onnx_settle(tensor, &parser->model->pool, error);
 }
 
 wn_status wn_onnx_parse_tensor(wn_onnx_parser *parser, wn_wire message, const wn_onnx_tensor **tensor) {

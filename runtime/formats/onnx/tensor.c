@@ -2,25 +2,38 @@
 
 #include <string.h>
 
-enum { DIMS = 1, TYPE = 2, FLOAT_DATA = 4, INT32_DATA = 5, INT64_DATA = 7, RAW_DATA = 9, DOUBLE_DATA = 10, PLACE = 14 };
-
-static const struct {
-    const char *name;
-    wn_dtype dtype;
-} types[] = {
-    {"undefined"},      {"float", WN_F32}, {"uint8", WN_U8},   {"int8", WN_I8},   {"uint16"},   {"int16", WN_I16},
-    {"int32", WN_I32},  {"int64", WN_I64}, {"string"},         {"bool", WN_BOOL}, {"float16"},  {"double", WN_F64},
-    {"uint32"},         {"uint64"},        {"complex64"},      {"complex128"},    {"bfloat16"}, {"float8e4m3fn"},
-    {"float8e4m3fnuz"}, {"float8e5m2"},    {"float8e5m2fnuz"}, {"uint4"},         {"int4"},     {"float4e2m1"},
+enum {
+    DIMS = 1,
+    TYPE = 2,
+    FLOAT_DATA = 4,
+    INT32_DATA = 5,
+    INT64_DATA = 7,
+    RAW_DATA = 9,
+    DOUBLE_DATA = 10,
+    UINT64_DATA = 11,
+    PLACE = 14
 };
 
+enum { STRING_TYPE = 8, COMPLEX64_TYPE = 14, COMPLEX128_TYPE = 15 };
+
+static const wn_dtype types[] = {
+    [1] = WN_F32, WN_U8,     WN_I8,     WN_U16,         WN_I16,    WN_I32,        WN_I64,    [9] = WN_BOOL, WN_F16,
+    WN_F64,       WN_U32,    WN_U64,    [16] = WN_BF16, WN_F8E4M3, WN_F8E4M3FNUZ, WN_F8E5M2, WN_F8E5M2FNUZ, WN_U4,
+    WN_I4,        WN_F4E2M1, WN_F8E8M0, WN_U2,          WN_I2,     WN_F6E2M3,     WN_F6E3M2};
+
 wn_status wn_onnx_dtype(int64_t type, wn_dtype *dtype, wn_error *error) {
-    if (type < 0 || type >= (int64_t)WN_COUNT(types))
-        return wn_fail(error, WN_ERROR_UNSUPPORTED, "element type %lld is not supported", (long long)type);
-    *dtype = types[type].dtype;
-    if (*dtype == WN_DTYPE_NONE)
-        return wn_fail(error, WN_ERROR_UNSUPPORTED, "the element type %s is not supported", types[type].name);
-    return WN_OK;
+    *dtype = type >= 0 && type < (int64_t)WN_COUNT(types) ? types[type] : WN_DTYPE_NONE;
+    if (*dtype != WN_DTYPE_NONE)
+        return WN_OK;
+    if (type == STRING_TYPE || type == COMPLEX64_TYPE || type == COMPLEX128_TYPE)
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, "the element type %s is not supported",
+                       type == STRING_TYPE ? "string" : "complex");
+    return wn_fail(error, WN_ERROR_UNSUPPORTED, "element type %lld is not supported", (long long)type);
+}
+
+/* Elements narrower than a byte lie one after another, from the low bits up. */
+static size_t stored_bits(wn_dtype dtype) {
+    return dtype == WN_BOOL ? 8 : (size_t)wn_dtype_bits(dtype);
 }
 
 static wn_status read_shape(wn_wire message, wn_onnx_tensor *tensor, wn_error *error) {
@@ -33,7 +46,7 @@ static wn_status read_shape(wn_wire message, wn_onnx_tensor *tensor, wn_error *e
     const wn_operand operand = wn_dense(tensor->dtype, tensor->shape.rank, tensor->shape.dims);
     if (wn_operand_check(&operand, false, NULL) != WN_OK)
         return wn_fail(error, WN_ERROR_FORMAT, "its dimensions are negative or too large");
-    tensor->bytes = wn_dense_bytes(&operand);
+    tensor->bytes = ((size_t)wn_elements(&operand) * stored_bits(tensor->dtype) + 7) / 8;
     return WN_OK;
 }
 
@@ -43,7 +56,9 @@ static wn_status refuse_size(const wn_onnx_tensor *tensor, size_t bytes, wn_erro
 
 static wn_status read_numbers(wn_wire message, wn_pool *pool, wn_onnx_tensor *tensor, wn_error *error) {
     wn_numbers numbers = {message, tensor->dtype == WN_I64 ? INT64_DATA : INT32_DATA, WN_WIRE_VARINT};
-    if (tensor->dtype == WN_F32)
+    if (tensor->dtype == WN_U32 || tensor->dtype == WN_U64)
+        numbers.number = UINT64_DATA;
+    else if (tensor->dtype == WN_F32)
         numbers = (wn_numbers){message, FLOAT_DATA, WN_WIRE_FIXED32};
     else if (tensor->dtype == WN_F64)
         numbers = (wn_numbers){message, DOUBLE_DATA, WN_WIRE_FIXED64};
@@ -66,21 +81,30 @@ static wn_status read_numbers(wn_wire message, wn_pool *pool, wn_onnx_tensor *te
     return WN_OK;
 }
 
-wn_status wn_onnx_settle_bools(wn_onnx_tensor *tensor, wn_pool *pool, wn_error *error) {
+static wn_status spread_bits(wn_onnx_tensor *tensor, wn_pool *pool, wn_error *error) {
     const unsigned char *bytes = tensor->data;
-    size_t clean = 0;
-    while (tensor->dtype == WN_BOOL && clean < tensor->bytes && bytes[clean] <= 1)
-        clean++;
-    if (tensor->dtype != WN_BOOL || clean == tensor->bytes)
-        return WN_OK;
-    unsigned char *copy = wn_pool_allocate(pool, tensor->bytes, 1);
+    const size_t count = (size_t)wn_shape_elements(&tensor->shape), bits = stored_bits(tensor->dtype);
+    unsigned char *copy = wn_pool_allocate(pool, count, 1);
     if (!copy)
         return wn_out_of_memory(error);
-    for (size_t i = 0; i < tensor->bytes; i++)
-        copy[i] = bytes[i] != 0;
+    for (size_t i = 0; i < count; i++) {
+        const size_t at = i * bits / 8, shift = i * bits % 8;
+        const unsigned pair = bytes[at] | (shift + bits > 8 ? (unsigned)bytes[at + 1] << 8 : 0);
+        copy[i] = (unsigned char)(pair >> shift & ((1U << bits) - 1));
+        if (!wn_dtype_is_float(tensor->dtype))
+            wn_store_int(tensor->dtype, copy, (int64_t)i, copy[i]);
+    }
     tensor->data = copy;
     tensor->home = WN_HOME_MODEL;
     return WN_OK;
+}
+
+wn_status wn_onnx_settle(wn_onnx_tensor *tensor, wn_pool *pool, wn_error *error) {
+    const unsigned char *bytes = tensor->data;
+    bool as_stored = stored_bits(tensor->dtype) >= 8;
+    for (size_t i = 0; tensor->dtype == WN_BOOL && as_stored && i < tensor->bytes; i++)
+        as_stored = bytes[i] <= 1;
+    return as_stored ? WN_OK : spread_bits(tensor, pool, error);
 }
 
 wn_status wn_onnx_read_tensor(wn_wire message, wn_home home, wn_pool *pool, wn_onnx_tensor *tensor, wn_error *error) {
@@ -90,11 +114,16 @@ wn_status wn_onnx_read_tensor(wn_wire message, wn_home home, wn_pool *pool, wn_o
     if (wn_wire_find(message, PLACE).value != 0)
         return WN_OK;
     const wn_field raw = wn_wire_find(message, RAW_DATA);
+    /* As numbers, 6-bit elements are not packed. */
+    if (raw.number == 0 && stored_bits(tensor->dtype) == 6) {
+        tensor->bytes = (size_t)wn_shape_elements(&tensor->shape);
+        return read_numbers(message, pool, tensor, error);
+    }
     if (raw.number == 0)
         WN_TRY(read_numbers(message, pool, tensor, error));
     else if (raw.body.rest.size == tensor->bytes)
         tensor->data = raw.body.rest.data;
     else
         return refuse_size(tensor, raw.body.rest.size, error);
-    return wn_onnx_settle_bools(tensor, pool, error);
+    return wn_onnx_settle(tensor, pool, error);
 }

@@ -15,7 +15,7 @@ wn_status wn_onnx_dtype(int64_t type, wn_dtype *dtype, wn_error *error);
 typedef struct wn_onnx_tensor {
     wn_dtype dtype;
     wn_shape shape;
-    size_t bytes;
+    size_t bytes;     /* in the file */
     const void *data; /* dense, at any alignment; NULL if it lies in another file */
     wn_home home;
     size_t number; /* counts the model's tensors */
@@ -26,7 +26,8 @@ enum { WN_ONNX_TENSOR_NAME = 8, WN_ONNX_TENSOR_EXTERNAL = 13 };
 /* The data stays in the message, whose home is given, unless it has to be decoded into the pool. */
 wn_status wn_onnx_read_tensor(wn_wire message, wn_home home, wn_pool *pool, wn_onnx_tensor *tensor, wn_error *error);
 
-/* A bool is any byte in a file, but only 0 or 1 to kernels. Copies the data into the pool where that matters. */
-wn_status wn_onnx_settle_bools(wn_onnx_tensor *tensor, wn_pool *pool, wn_error *error);
+/* In a file a bool is any byte, and elements narrower than a byte are packed. Where that matters, this makes a copy in
+ * the pool that is as kernels expect it. */
+wn_status wn_onnx_settle(wn_onnx_tensor *tensor, wn_pool *pool, wn_error *error);
 
 #endif

@@ -64,6 +64,27 @@ typedef enum wn_dtype {
     WN_I32 = 6,
     WN_I64 = 7,
     WN_BOOL = 8, /* one byte, 0 or 1 */
+    WN_F16 = 9,
+    WN_BF16 = 10,
+    WN_F8E4M3 = 11, /* with NaN but no infinity */
+    WN_F8E5M2 = 12,
+    WN_U16 = 13,
+    WN_U32 = 14,
+    WN_U64 = 15,
+    WN_I48 = 16, /* held as an int64_t */
+    /* Held one to a byte, as an int8_t or a uint8_t within the range. */
+    WN_I4 = 17,
+    WN_U4 = 18,
+    WN_I3 = 19,
+    WN_I2 = 20,
+    WN_U2 = 21,
+    /* These serve only to store, cast and quantise. Each takes a byte, and the narrower ones its low bits. */
+    WN_F8E4M3FNUZ = 22,
+    WN_F8E5M2FNUZ = 23,
+    WN_F8E8M0 = 24,
+    WN_F6E2M3 = 25,
+    WN_F6E3M2 = 26,
+    WN_F4E2M1 = 27,
 } wn_dtype;
 
 /* "f32", "i64" and so on; "none" for any other value. */

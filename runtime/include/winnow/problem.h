@@ -35,6 +35,12 @@ typedef struct wn_attribute_spec {
     size_t count; /* of ints or floats */
 } wn_attribute_spec;
 
+typedef struct wn_output_spec {
+    size_t size;
+    wn_dtype dtype;         /* WN_DTYPE_NONE lets the op decide */
+    const int64_t *strides; /* one per dimension of the output; NULL for dense row-major */
+} wn_output_spec;
+
 typedef struct wn_problem_spec {
     size_t size;
     const char *op;
@@ -42,8 +48,8 @@ typedef struct wn_problem_spec {
     size_t input_count;
     const wn_attribute_spec *attributes;
     size_t attribute_count;
-    wn_dtype output_dtype;         /* WN_DTYPE_NONE lets the op decide */
-    const int64_t *output_strides; /* one per dimension of the output; NULL for dense */
+    const wn_output_spec *outputs; /* those past the count are left to the op */
+    size_t output_count;
 } wn_problem_spec;
 
 /* Builds a problem field by field. Nothing in the spec is kept. */

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from oracles.case import Case, DType, Oracle, Shape, extremes, narrow, ordinary, wide
-from testkit.library import DTYPES
+from testkit.dtypes import DTYPES
 from testkit.tensors import Array
 
 SHAPES: list[Shape] = [(), (0, 3), (37,), (2, 3, 5), (2, 1, 2, 1, 2, 1, 2, 3)]
