@@ -1,13 +1,13 @@
 /* Pools, on a group of neighbouring outputs and one vector of channels at a time. */
 #include <math.h>
 
+#include "ops/pool.h"
 #include "variants/simd/strips.h"
 
 #define GROUP 4
 
 static float count_inside(const wn_window_axis *axis, int64_t out) {
-    const wn_range taps = wn_taps_inside(axis, out);
-    return (float)wn_max(taps.end - taps.first, 1);
+    return (float)wn_max(wn_count_inside(axis, out), 1);
 }
 
 /* A maximum keeps its NaNs apart, as a mask, which is quicker than minding them at each tap. */
@@ -63,6 +63,8 @@ static double tap_cycles(const wn_problem *problem) {
 
 static wn_status prepare_max(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     (void)knobs;
+    if (wn_pool_ignores_nan(problem))
+        return wn_decline(plan, "does not ignore NaN");
     wn_strips strips = {max_strip, GROUP, -INFINITY, tap_cycles(problem)};
     return wn_add_strips(problem, &strips, plan);
 }

@@ -1,159 +1,191 @@
-/* Importers of Resize and Upsample. Each axis is resized on its own: by repeating elements, or by gathering them. */
+/* Importers of Resize and Upsample. Each axis takes the cheapest way that gives its result. */
+#include "formats/onnx/resizing.h"
+
 #include <math.h>
 
-#include "formats/onnx/import.h"
+#include "ops/sampling.h"
 
-enum { NEAREST, LINEAR };
-enum { HALF_PIXEL, HALF_PIXEL_SYMMETRIC, PYTORCH_HALF_PIXEL, ALIGN_CORNERS, ASYMMETRIC, TF_HALF_PIXEL };
-enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL };
+typedef enum way {
+    KEEP,
+    REPEAT,   /* a copy with strides of 0, for all such axes at once */
+    RESIZE,   /* the op of that name, for two neighbouring axes at once */
+    GATHER,   /* which is only a view where the indices are evenly spaced */
+    RESAMPLE, /* the op of that name */
+} way;
 
-typedef struct method {
-    int mode, transform, rounding;
-} method;
+typedef struct route {
+    way way;
+    const wn_onnx_resized_axis *axis;
+    wn_resize_axis fractions;
+    int64_t *indices;
+} route;
 
-typedef struct resized_axis {
-    int axis;
-    int64_t from, to;
-    double scale;
-} resized_axis;
-
-static method read_method(wn_importer *n) {
-    method m = {wn_onnx_word(n, "mode", WN_WORDS("nearest", "linear")), ASYMMETRIC, FLOOR};
-    if (n->opset < 11)
-        return m;
-    m.transform = wn_onnx_word(n, "coordinate_transformation_mode",
-                               WN_WORDS("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                                        "asymmetric", "tf_half_pixel_for_nn"));
-    m.rounding = wn_onnx_word(n, "nearest_mode", WN_WORDS("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"));
-    if (wn_onnx_int(n, "antialias", 0))
-        wn_onnx_unsupported(n, "antialias is not supported");
-    /* These change only cubic resizing and cropping. */
-    wn_onnx_ignore(n, "cubic_coeff_a");
-    wn_onnx_ignore(n, "exclude_outside");
-    wn_onnx_ignore(n, "extrapolation_value");
-    return m;
+static bool changes(const wn_onnx_resized_axis *axis) {
+    return axis->from != axis->to || axis->up != axis->down || axis->crop[0] != 0 || axis->crop[1] != 1;
 }
 
-/* Where an output element lies in the input. This is in f32, as in other runtimes, since a position that is nearly
- * whole must round as it does there. */
-static float source_of(method m, const resized_axis *r, int64_t index) {
-    const float i = (float)index, from = (float)r->from, to = (float)r->to, scale = (float)r->scale;
-    switch (m.transform) {
-    case HALF_PIXEL_SYMMETRIC: return from / 2 * (1 - to / (scale * from)) + (i + 0.5F) / scale - 0.5F;
-    case PYTORCH_HALF_PIXEL: return r->to > 1 ? (i + 0.5F) / scale - 0.5F : 0;
-    case ALIGN_CORNERS: return r->to > 1 ? i * (from - 1) / (to - 1) : 0;
-    case ASYMMETRIC: return i / scale;
-    case TF_HALF_PIXEL: return (i + 0.5F) / scale;
-    default: return (i + 0.5F) / scale - 0.5F;
+/* A crop may ask for any position, NaN included. */
+static double position_within(const wn_onnx_resized_axis *axis, int64_t index, double margin) {
+    return fmin(fmax(wn_onnx_resize_position(axis, index), -margin), (double)(axis->from - 1) + margin);
+}
+
+static int64_t nearest_index(const wn_onnx_resized_axis *axis, int64_t index) {
+    const double position = position_within(axis, index, 0);
+    switch (axis->rounding) {
+    case WN_RESIZE_HALF_UP: return (int64_t)floor(position + 0.5);
+    case WN_RESIZE_HALF_DOWN: return (int64_t)ceil(position - 0.5);
+    case WN_RESIZE_FLOOR: return (int64_t)floor(position);
+    default: return (int64_t)ceil(position);
     }
 }
 
-static int64_t nearest_index(const wn_importer *n, method m, const resized_axis *r, double source) {
-    /* Before opset 11 the rounding was unstated, and runtimes round up when they shrink. */
-    const int rounding = n->opset < 11 && r->scale < 1 ? CEIL : m.rounding;
-    if (rounding == PREFER_FLOOR || rounding == PREFER_CEIL)
-        source += rounding == PREFER_FLOOR ? -0.5 : 0.5;
-    return (int64_t)(rounding == PREFER_FLOOR || rounding == CEIL ? ceil(source) : floor(source));
+static way nearest_way(wn_graph *g, route *r, bool resizable) {
+    const wn_onnx_resized_axis *axis = r->axis;
+    int64_t *indices = r->indices = wn_graph_allocate(g, (size_t)axis->to, sizeof *indices);
+    bool repeats = axis->to % axis->from == 0, evenly_spaced = true;
+    for (int64_t i = 0; indices && i < axis->to; i++) {
+        indices[i] = nearest_index(axis, i);
+        repeats = repeats && indices[i] == i / (axis->to / axis->from);
+        evenly_spaced = evenly_spaced && (i < 2 || indices[i] - indices[i - 1] == indices[1] - indices[0]);
+        resizable = resizable && indices[i] == wn_nearest_of(&r->fractions, axis->from, axis->rounding, i);
+    }
+    return repeats ? REPEAT : resizable && !evenly_spaced ? RESIZE : GATHER;
 }
 
-static bool only_repeats(const resized_axis *r, const int64_t *indices) {
-    bool repeats = r->to % r->from == 0;
-    for (int64_t i = 0; i < r->to && repeats; i++)
-        repeats = indices[i] == i / (r->to / r->from);
-    return repeats;
-}
-
-static wn_view pick(wn_importer *n, wn_view x, const resized_axis *r, const int64_t *indices) {
-    return wn_graph_gather(n->graph, x, wn_graph_ints(n->graph, indices, r->to), r->axis);
-}
-
-/* Where elements are only repeated, this leaves that to the caller, which does all such axes in one copy. */
-static wn_view resize_axis(wn_importer *n, wn_view x, method m, const resized_axis *r, int64_t *repeats) {
-    wn_graph *g = n->graph;
-    if (r->from == r->to && r->scale == 1)
-        return x;
-    if (r->from == 0 || r->to == 0)
-        return r->to == 0 ? wn_graph_slice(g, x, r->axis, 0, 0, 1) : wn_onnx_invalid(n, "its input is empty");
-    int64_t *indices = wn_graph_allocate(g, (size_t)r->to, sizeof *indices);
-    double *weights = wn_graph_allocate(g, (size_t)r->to, sizeof *weights);
-    if (!indices || !weights)
-        return WN_NO_VIEW;
-    for (int64_t i = 0; i < r->to; i++) {
-        const double source = fmin(fmax(source_of(m, r, i), 0), (double)(r->from - 1));
-        indices[i] = m.mode == NEAREST ? wn_min(nearest_index(n, m, r, source), r->from - 1) : (int64_t)source;
-        weights[i] = source - (double)indices[i];
-    }
-    if (m.mode == NEAREST && only_repeats(r, indices)) {
-        *repeats = r->to / r->from;
-        return x;
-    }
-    const wn_view low = pick(n, x, r, indices);
-    if (m.mode == NEAREST)
-        return low;
-    if (!wn_dtype_is_float(wn_view_dtype(x)))
-        return wn_onnx_unsupported(n, "mode=linear is supported only for floats");
-    for (int64_t i = 0; i < r->to; i++)
-        indices[i] = wn_min(indices[i] + 1, r->from - 1);
-    wn_shape column = {wn_view_rank(x) - r->axis};
-    for (int i = 0; i < column.rank; i++)
-        column.dims[i] = i == 0 ? r->to : 1;
-    const wn_view share = wn_graph_cast(g, wn_graph_literal(g, WN_F64, &column, weights), wn_view_dtype(x));
-    const wn_view rise = wn_graph_binary(g, "sub", pick(n, x, r, indices), low);
-    return wn_graph_binary(g, "add", wn_graph_binary(g, "mul", rise, share), low);
-}
-
-static void read_sizes(wn_importer *n, wn_onnx_ints sizes, resized_axis *axes, int count) {
-    enum { STRETCH, NOT_LARGER, NOT_SMALLER };
-    const int policy = wn_onnx_word(n, "keep_aspect_ratio_policy", WN_WORDS("stretch", "not_larger", "not_smaller"));
-    double common = policy == NOT_LARGER ? INFINITY : 0;
-    for (int i = 0; i < count; i++) {
-        axes[i].to = sizes.values[i];
-        axes[i].scale = axes[i].to == axes[i].from ? 1 : (double)axes[i].to / (double)wn_max(axes[i].from, 1);
-        common = policy == NOT_LARGER ? fmin(common, axes[i].scale) : fmax(common, axes[i].scale);
-    }
-    for (int i = 0; i < count && policy != STRETCH; i++) {
-        axes[i].scale = common;
-        axes[i].to = (int64_t)fmin(fmax(floor(common * (double)axes[i].from + 0.5), -1), 0x1p62);
-    }
-}
-
-static void read_scales(wn_importer *n, resized_axis *axes, int count) {
-    wn_onnx_ignore(n, "keep_aspect_ratio_policy"); /* applies only to sizes */
-    const wn_onnx_attribute *attribute = wn_onnx_attribute_of(n, "scales", WN_ONNX_FLOATS);
-    const wn_view input = wn_onnx_input(n, n->opset < 11 ? 1 : 2);
-    const float *scales = input.storage ? wn_onnx_read(n, "scales", input, WN_F32) : NULL;
-    if (attribute)
-        scales = attribute->floats;
-    if (!scales || (attribute ? (int64_t)attribute->count : wn_view_elements(input)) != count) {
-        wn_onnx_invalid(n, "it needs scales or sizes for %d axes", count);
-        return;
-    }
-    for (int i = 0; i < count; i++) {
-        axes[i].scale = scales[i];
-        axes[i].to = scales[i] > 0 ? (int64_t)fminf(scales[i] * (float)axes[i].from, 0x1p62F) : -1;
-    }
-}
-
-static wn_view resize(wn_importer *n) {
-    wn_view x = n->inputs[0];
-    const method m = read_method(n);
-    int places[WN_MAX_RANK];
-    const int count = wn_onnx_axes(n, wn_onnx_list(n, "axes", WN_NO_INPUT), wn_view_rank(x), places);
-    resized_axis axes[WN_MAX_RANK] = {{0}};
-    for (int i = 0; i < count; i++)
-        axes[i] = (resized_axis){places[i], wn_view_dim(x, places[i])};
-    const wn_onnx_ints sizes = wn_onnx_list(n, "sizes", 3);
-    if (sizes.count == count)
-        read_sizes(n, sizes, axes, count);
+static route route_of(wn_graph *g, const wn_onnx_resize *resize, int axis, wn_dtype dtype) {
+    route r = {KEEP, &resize->axes[axis]};
+    if (!changes(r.axis))
+        return r;
+    const bool fractions = wn_onnx_resize_fractions(r.axis, &r.fractions);
+    if (r.axis->from == 1)
+        r.way = REPEAT;
+    else if (resize->filter == WN_ONNX_NEAREST)
+        r.way = nearest_way(g, &r, fractions && wn_dtype_in(dtype, WN_DTYPES_RESIZED));
+    else if (resize->filter == WN_ONNX_LINEAR && fractions && !(resize->antialias && r.axis->up < r.axis->down))
+        r.way = RESIZE;
     else
-        read_scales(n, axes, count);
-    int64_t repeats[WN_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
-    for (int i = count - 1; i >= 0 && !wn_onnx_failed(n); i--) {
-        if (axes[i].to < 0 || axes[i].to > INT32_MAX)
-            return wn_onnx_invalid(n, "the scale or size of axis %d is out of range", axes[i].axis);
-        x = resize_axis(n, x, m, &axes[i], &repeats[axes[i].axis]);
-    }
-    return wn_graph_repeat(n->graph, x, repeats);
+        r.way = RESAMPLE;
+    return r;
 }
 
-const wn_onnx_row wn_onnx_resizing[] = {{"Resize", resize, 1, 4}, {"Upsample", resize, 1, 2}, {0}};
+/* The dimensions from `first` up to but not including `end`, between one for all before and one for all after. */
+static wn_view isolated(wn_graph *g, wn_view x, int first, int end) {
+    return wn_graph_flatten(g, wn_graph_flatten(g, x, end, wn_view_rank(x)), 0, first);
+}
+
+static wn_view resized(wn_graph *g, const wn_onnx_resize *resize, wn_view x, int place, const route *routes,
+                       int count) {
+    const wn_resize_axis one_row = {1, 1, 0, 1};
+    const wn_resize_axis axes[] = {count == 2 ? routes[0].fractions : one_row, routes[count - 1].fractions};
+    x = isolated(g, x, place, place + count);
+    return wn_graph_resize(g, count == 2 ? x : wn_graph_unsqueeze(g, x, 1), axes,
+                           resize->filter == WN_ONNX_LINEAR ? WN_RESIZE_LINEAR : WN_RESIZE_NEAREST,
+                           routes->axis->rounding);
+}
+
+/* `stretch` widens the filter, so that shrinking does not alias. */
+static void fill_weights(const wn_onnx_resize *resize, int64_t size, double position, double stretch, wn_range taps,
+                         double *weights) {
+    double sum = 0;
+    for (int64_t tap = taps.first; tap < taps.end; tap++) {
+        const double distance = ((double)tap - position) / stretch;
+        const double weight = resize->filter == WN_ONNX_LINEAR ? fmax(1 - fabs(distance), 0)
+                                                               : wn_cubic_weight(resize->cubic_coefficient, distance);
+        sum += weights[tap - taps.first] = resize->exclude_outside && (tap < 0 || tap >= size) ? 0 : weight;
+    }
+    for (int64_t i = 0; i < taps.end - taps.first && sum != 0; i++)
+        weights[i] /= sum;
+}
+
+static wn_view resampled(wn_graph *g, const wn_onnx_resize *resize, wn_view x, int place,
+                         const wn_onnx_resized_axis *axis) {
+    const double stretch = resize->antialias ? fmax((double)axis->down / (double)axis->up, 1) : 1;
+    const int64_t reach = (int64_t)ceil(resize->filter == WN_ONNX_LINEAR ? stretch : 2 * stretch);
+    const wn_shape table = {2, {axis->to, 2 * reach}}, list = {1, {axis->to}};
+    if (!wn_graph_check_shape(g, WN_F64, &table))
+        return WN_NO_VIEW;
+    int64_t *starts = wn_graph_allocate(g, (size_t)axis->to, sizeof *starts);
+    double *weights = wn_graph_allocate(g, (size_t)wn_shape_elements(&table), sizeof *weights);
+    for (int64_t i = 0; starts && weights && i < axis->to; i++) {
+        const double position = position_within(axis, i, 1);
+        starts[i] = (int64_t)floor(position) + 1 - reach;
+        fill_weights(resize, axis->from, position, stretch, (wn_range){starts[i], starts[i] + 2 * reach},
+                     weights + i * 2 * reach);
+    }
+    if (g->status != WN_OK)
+        return WN_NO_VIEW;
+    x = wn_graph_cast(g, isolated(g, x, place, place + 1), wn_view_dtype(x) == WN_F64 ? WN_F64 : WN_F32);
+    return wn_graph_add(
+        g,
+        (wn_call){"resample", WN_OF(x, wn_graph_cast(g, wn_graph_literal(g, WN_I64, &list, starts), WN_I32),
+                                    wn_graph_cast(g, wn_graph_literal(g, WN_F64, &table, weights), wn_view_dtype(x)))});
+}
+
+/* x and the routes are in memory order. */
+static wn_view follow_routes(wn_graph *g, const wn_onnx_resize *resize, wn_view x, const route *routes) {
+    wn_shape shape = x.layout.shape;
+    int64_t repeats[WN_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
+    for (int place = 0, count; place < shape.rank && g->status == WN_OK; place += count) {
+        const route *r = &routes[place];
+        const bool pair = r->way == RESIZE && place + 1 < shape.rank && r[1].way == RESIZE &&
+                          r[1].axis->rounding == r->axis->rounding;
+        count = pair ? 2 : 1;
+        if (r->way == REPEAT)
+            repeats[place] = r->axis->to / r->axis->from;
+        if (r->way == KEEP || r->way == REPEAT)
+            continue;
+        if (r->way == GATHER)
+            x = wn_graph_gather(g, x, wn_graph_ints(g, r->indices, r->axis->to), place);
+        else
+            x = r->way == RESIZE ? resized(g, resize, x, place, r, count) : resampled(g, resize, x, place, r->axis);
+        for (int i = 0; i < count; i++)
+            shape.dims[place + i] = r[i].axis->to;
+        x = wn_graph_reshape(g, x, &shape);
+    }
+    return wn_graph_repeat(g, x, repeats);
+}
+
+/* Replaces the outputs that a crop puts outside the input. */
+static wn_view extrapolated(wn_graph *g, const wn_onnx_resize *resize, wn_view x, int place) {
+    const wn_onnx_resized_axis *axis = &resize->axes[place];
+    if (axis->transform != WN_ONNX_CROP || !changes(axis))
+        return x;
+    bool *inside = wn_graph_allocate(g, (size_t)axis->to, sizeof *inside), all = true;
+    for (int64_t i = 0; inside && i < axis->to; i++) {
+        const float position = wn_onnx_resize_position(axis, i);
+        all &= inside[i] = position >= 0 && position <= (float)(axis->from - 1);
+    }
+    const wn_shape column = {wn_view_rank(x) - place, {axis->to, 1, 1, 1, 1, 1, 1, 1}};
+    return all ? x
+               : wn_graph_select(g, wn_graph_literal(g, WN_BOOL, &column, inside), x,
+                                 wn_graph_scalar(g, wn_view_dtype(x), resize->extrapolation));
+}
+
+static wn_view import_resize(wn_importer *n) {
+    wn_graph *g = n->graph;
+    const wn_onnx_resize resize = wn_onnx_read_resize(n);
+    wn_view x = n->inputs[0];
+    const wn_dtype dtype = wn_view_dtype(x);
+    wn_shape shape = x.layout.shape;
+    for (int i = 0; i < shape.rank; i++)
+        shape.dims[i] = resize.axes[i].to;
+    if (wn_onnx_failed(n) || wn_shape_elements(&shape) == 0)
+        return wn_graph_storage(g, WN_STORAGE_CONSTANT, dtype, &shape);
+    if (resize.filter != WN_ONNX_NEAREST && !wn_dtype_in(dtype, WN_DTYPES_FLOAT))
+        x = wn_graph_cast(g, x, wn_dtype_size(dtype) < 4 ? WN_F32 : WN_F64);
+
+    int order[WN_MAX_RANK];
+    route routes[WN_MAX_RANK] = {0};
+    wn_memory_order(&x, 1, &x.layout.shape, order);
+    for (int i = 0; i < wn_view_rank(x); i++)
+        routes[i] = route_of(g, &resize, order[i], wn_view_dtype(x));
+    x = wn_view_unpermuted(follow_routes(g, &resize, wn_graph_transpose(g, x, order), routes), order);
+    for (int i = 0; i < shape.rank; i++)
+        x = extrapolated(g, &resize, x, i);
+    if (wn_view_dtype(x) == dtype || wn_dtype_is_float(dtype))
+        return wn_graph_cast(g, x, dtype);
+    return wn_graph_map(
+        g, (wn_call){"cast", &x, 1, WN_WITH(WN_WORD("rounding", "nearest"), WN_INT("saturate", 1)), dtype});
+}
+
+const wn_onnx_row wn_onnx_resizing[] = {{"Resize", import_resize, 1, 4}, {"Upsample", import_resize, 1, 2}, {0}};

@@ -1,55 +1,125 @@
-/* Pools of channels-last images. A window that lies wholly in the padding gives -inf as its maximum and 0 as its mean.
- */
+/* Pools of channels-last images and volumes. */
+#include "ops/pool.h"
+
 #include <math.h>
 
 #include "ops/testing.h"
-#include "ops/window.h"
 
 static double tap_count(const wn_problem *problem) {
-    const int64_t *window = problem->attributes[WN_POOL_WINDOW].ints;
-    return (double)window[0] * (double)window[1];
+    const wn_window window = wn_window_of(problem);
+    return wn_tap_count(&window);
 }
 
 static wn_status infer(wn_problem *problem, wn_error *error) {
-    WN_TRY(wn_infer_window(problem, wn_dim(&problem->inputs[0], 3), error));
-    const wn_attribute_value *counted = &problem->attributes[WN_COUNTED_PAD];
-    for (int i = 0; i < counted->count; i++)
-        if (counted->ints[i] < 0 || counted->ints[i] > problem->attributes[WN_PAD].ints[i])
-            return wn_fail(error, WN_ERROR_ARGUMENT, "counted_pad must be from 0 to pad on each side");
-    return WN_OK;
+    return wn_infer_window(problem, wn_dim(&problem->inputs[0], wn_spatial_rank(problem) + 1), error);
 }
 
 static void cost(const wn_problem *problem, wn_cost *result) {
     result->operations = (double)wn_elements(&problem->outputs[0]) * tap_count(problem);
 }
 
-/* The extreme round is all negative, which shows padding that was taken for 0. */
+/* The extreme round is all negative, which shows padding that was taken for 0. Its floats have ties, and enough NaNs
+ * that some windows hold several. */
+static double make_value(wn_dtype dtype, wn_round round, wn_random *random) {
+    if (!wn_dtype_is_float(dtype)) {
+        const int64_t low = wn_dtype_lowest(dtype),
+                      high = round == WN_ROUND_EXTREME ? low + 2 : wn_dtype_highest(dtype);
+        return (double)wn_random_int(random, low, high);
+    }
+    if (round == WN_ROUND_EXTREME)
+        return wn_one_in(random, 40) ? NAN : (double)wn_random_int(random, -8, -4) / 8;
+    return round == WN_ROUND_TURNED ? -wn_random_term(random) : wn_random_term(random);
+}
+
 static void make_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     const wn_operand *x = &problem->inputs[input];
-    wn_fill_terms(x, round == WN_ROUND_TURNED ? -1 : 1, random, data);
-    if (round != WN_ROUND_EXTREME)
-        return;
     for (int64_t i = wn_elements(x); i-- > 0;)
-        wn_store_float(x->dtype, data, i, -fabs(wn_load_float(x->dtype, data, i)));
-    wn_plant_nan(x, random, data);
+        wn_store_float(x->dtype, data, i, make_value(x->dtype, round, random));
 }
 
 static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
-    wn_random_window(problem, dtype, wn_random_dim(random, 90), random, problem->attributes[WN_POOL_WINDOW].ints);
+    const int64_t channels = wn_random_dim(random, dtype == WN_F32 && wn_spatial_rank(problem) == 2 ? 90 : 36);
+    wn_random_window(problem, dtype, channels, random, problem->attributes[WN_POOL_WINDOW].ints);
+}
+
+#define IMAGE WN_WINDOW_ATTRIBUTES, WN_INT_ATTRIBUTE("window", 1, 1)
+#define VOLUME WN_VOLUME_WINDOW_ATTRIBUTES, WN_INT_ATTRIBUTE("window", 1, 1, 1)
+#define POOL_OP(id, ...)                                                                                               \
+    WN_OP(id, .inputs = {{"x", WN_DTYPES_FLOAT | WN_DTYPES_FP8 | WN_DTYPES_POOLED_INT}}, .cost = cost,                 \
+          .make_input = make_input, __VA_ARGS__)
+
+/* Maxima */
+
+static const char *const nan_words[] = {"propagate", "ignore", NULL};
+
+static void max_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
+    make_problem(problem, dtype, random);
+    problem->attributes[WN_POOL_NAN].ints[0] = wn_one_in(random, 3);
+}
+
+#define MAX_OP(id, ...)                                                                                                \
+    POOL_OP(id, .attributes = {__VA_ARGS__, WN_WORD_ATTRIBUTE("nan", nan_words)}, .infer = infer,                      \
+            .make_problem = max_problem)
+
+MAX_OP(max_pool2d, IMAGE);
+MAX_OP(max_pool3d, VOLUME);
+
+static wn_status infer_with_indices(wn_problem *problem, wn_error *error) {
+    WN_TRY(infer(problem, error));
+    problem->output_count = 2;
+    problem->outputs[1] = wn_dense(WN_I64, problem->outputs[0].shape.rank, problem->outputs[0].shape.dims);
+    return WN_OK;
+}
+
+POOL_OP(max_pool2d_with_indices, .attributes = {IMAGE}, .infer = infer_with_indices, .make_problem = make_problem);
+POOL_OP(max_pool3d_with_indices, .attributes = {VOLUME}, .infer = infer_with_indices, .make_problem = make_problem);
+
+/* Averages */
+
+static const char *const rounding_words[] = {"half_away", "reciprocal", NULL};
+
+static wn_status infer_mean(wn_problem *problem, wn_error *error) {
+    WN_TRY(infer(problem, error));
+    const wn_attribute_value *counted = &problem->attributes[WN_COUNTED_PAD];
+    for (int i = 0; i < counted->count; i++)
+        if (counted->ints[i] < 0 || counted->ints[i] > problem->attributes[WN_PAD].ints[i])
+            return wn_fail(error, WN_ERROR_ARGUMENT, "counted_pad must be from 0 to pad on each side");
+    const wn_dtype dtype = wn_problem_dtype(problem);
+    for (int i = WN_POOL_INPUT_ZERO; i <= WN_POOL_OUTPUT_ZERO; i++) {
+        const int64_t zero = problem->attributes[i].ints[0];
+        if (wn_dtype_is_float(dtype) ? zero != 0 : zero < wn_dtype_lowest(dtype) || zero > wn_dtype_highest(dtype))
+            return wn_fail(error, WN_ERROR_ARGUMENT, "%s is %lld, but must be %s %s", problem->op->attributes[i].name,
+                           (long long)zero, wn_dtype_is_float(dtype) ? "0 for" : "in the range of",
+                           wn_dtype_name(dtype));
+    }
+    return WN_OK;
+}
+
+static void mean_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
+    make_problem(problem, dtype, random);
     wn_attribute_value *counted = &problem->attributes[WN_COUNTED_PAD];
     for (int i = 0; i < counted->count; i++)
         counted->ints[i] = wn_random_int(random, 0, problem->attributes[WN_PAD].ints[i]);
+    if (wn_dtype_is_float(dtype))
+        return;
+    for (int i = WN_POOL_INPUT_ZERO; i <= WN_POOL_OUTPUT_ZERO; i++)
+        problem->attributes[i].ints[0] = wn_random_int(random, wn_dtype_lowest(dtype), wn_dtype_highest(dtype));
+    problem->attributes[WN_POOL_ROUNDING].ints[0] = wn_one_in(random, 2);
 }
 
 static double mean_tolerance(const wn_problem *problem, wn_expectation expected) {
     return wn_sum_tolerance(tap_count(problem) + 1, expected.magnitude);
 }
 
-#define POOL_OP(id, ...)                                                                                               \
-    WN_OP(id, .inputs = {{"x", WN_DTYPES_FLOAT}}, .infer = infer, .cost = cost, .make_input = make_input,              \
-          .make_problem = make_problem, __VA_ARGS__)
+#define ZERO_POINT(text)                                                                                               \
+    {                                                                                                                  \
+        .name = (text), .left_out_of_key = true, .initial = {.count = 1 }                                              \
+    }
+#define MEAN_OP(id, ...)                                                                                               \
+    POOL_OP(id, .infer = infer_mean, .make_problem = mean_problem, .magnitude = wn_absolute_inputs,                    \
+            .tolerance = mean_tolerance,                                                                               \
+            .attributes = {__VA_ARGS__, ZERO_POINT("input_zero_point"), ZERO_POINT("output_zero_point"),               \
+                           WN_WORD_ATTRIBUTE("rounding", rounding_words)})
 
-POOL_OP(max_pool2d, .attributes = {WN_WINDOW_ATTRIBUTES, WN_INT_ATTRIBUTE("window", 1, 1)});
-POOL_OP(avg_pool2d, .magnitude = wn_absolute_inputs, .tolerance = mean_tolerance,
-        .attributes = {WN_WINDOW_ATTRIBUTES, WN_INT_ATTRIBUTE("window", 1, 1),
-                       WN_INT_ATTRIBUTE("counted_pad", 0, 0, 0, 0)});
+MEAN_OP(avg_pool2d, IMAGE, WN_INT_ATTRIBUTE("counted_pad", 0, 0, 0, 0));
+MEAN_OP(avg_pool3d, VOLUME, WN_INT_ATTRIBUTE("counted_pad", 0, 0, 0, 0, 0, 0));
