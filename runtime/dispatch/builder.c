@@ -91,38 +91,48 @@ typedef struct pack_params {
 
 static wn_status pack_units(const wn_work *work, int64_t begin, int64_t end) {
     const pack_params *p = work->params;
-    p->packing->pack(&p->layout, work->buffers[0], work->buffers[1], begin, end);
+    wn_run_packing(p->packing, &p->layout, (const void *const *)&work->buffers[1], work->buffers[0], begin, end);
     return WN_OK;
 }
 
-static wn_status request_packing(wn_build *build, wn_buffer *buffer, const wn_packing *packing,
-                                 const wn_pack_layout *layout) {
-    const wn_pack_request request = {*buffer, packing, *layout};
-    *buffer = (wn_buffer){.space = WN_SPACE_PACKED, .index = (int)build->requests.count};
+static wn_status request_packing(wn_build *build, const wn_pack_request *request, wn_buffer *packed) {
+    *packed = (wn_buffer){.space = WN_SPACE_PACKED, .index = (int)build->requests.count};
     if (!build->plan)
         return WN_OK;
     if (!WN_GROW(build->plan->pool.allocator, &build->requests))
         return wn_out_of_memory(build->error);
-    build->requests.items[build->requests.count++] = request;
+    build->requests.items[build->requests.count++] = *request;
     return WN_OK;
 }
 
-static wn_buffer pack(wn_plan_builder *plan, int input, const wn_packing *packing, const wn_pack_layout *layout) {
+static wn_buffer pack(wn_plan_builder *plan, const int *inputs, size_t count, const wn_packing *packing,
+                      const wn_pack_layout *layout) {
     builder *b = inside(plan);
-    wn_buffer buffer = b->buffers.inputs[input];
-    if (is_constant(b->build, buffer)) {
-        remember(b, request_packing(b->build, &buffer, packing, layout));
-        return buffer;
+    wn_pack_request request = {.packing = packing, .layout = *layout};
+    if (count > WN_MAX_PACKED_INPUTS) {
+        remember(b, declined(b->build, "packs too many inputs together"));
+        return (wn_buffer){WN_SPACE_NONE};
+    }
+    bool constant = true;
+    for (size_t i = 0; i < count; i++) {
+        request.sources[i] = b->buffers.inputs[inputs[i]];
+        constant &= request.sources[i].space == WN_SPACE_NONE || is_constant(b->build, request.sources[i]);
+    }
+    if (constant) {
+        wn_buffer packed;
+        remember(b, request_packing(b->build, &request, &packed));
+        return packed;
     }
     const size_t bytes = packing->bytes(layout);
     const pack_params params = {packing, *layout};
-    const wn_step step = {.run = pack_units,
-                          .units = packing->units(layout),
-                          WN_PARAMS(params),
-                          .buffers = {buffer, add_scratch(b->build, bytes)},
-                          .cycles = (double)bytes * PACK_CYCLES_PER_BYTE};
+    wn_step step = {.run = pack_units,
+                    .units = packing->units(layout),
+                    WN_PARAMS(params),
+                    .buffers = {add_scratch(b->build, bytes)},
+                    .cycles = (double)bytes * PACK_CYCLES_PER_BYTE};
+    memcpy(&step.buffers[1], request.sources, sizeof request.sources);
     add_task(b, &step, step.cycles < TEAM_CYCLES);
-    return step.buffers[1];
+    return step.buffers[0];
 }
 
 /* Children */
@@ -234,7 +244,7 @@ static wn_status make_input_dense(wn_build *build, wn_operand *operand, wn_buffe
     const wn_buffer source = *buffer;
     wn_make_dense(operand);
     if (is_constant(build, source))
-        return request_packing(build, buffer, &wn_packing_dense, &strided);
+        return request_packing(build, &(wn_pack_request){{source}, &wn_packing_dense, strided}, buffer);
     *buffer = add_scratch(build, wn_dense_bytes(operand));
     return add_copy(build, &strided.source, source, operand, *buffer);
 }

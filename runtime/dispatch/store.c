@@ -37,11 +37,14 @@ void wn_store_release(wn_store *store) {
 
 /* Names packed bytes by all that went into them: the constant, then each packing in turn. */
 static void print_recipe(wn_text *text, const wn_plan_constants *plan, const wn_pack_request *request) {
-    if (request->source.space == WN_SPACE_PACKED)
-        print_recipe(text, plan, &plan->requests[request->source.index]);
-    else
-        wn_print(text, "%llx", (unsigned long long)plan->constants[request->source.index].id);
-    wn_print(text, "+%lld %s(", (long long)request->source.offset, request->packing->name);
+    for (const wn_buffer *from = request->sources; from < request->sources + WN_MAX_PACKED_INPUTS; from++) {
+        if (from->space == WN_SPACE_PACKED)
+            print_recipe(text, plan, &plan->requests[from->index]);
+        else if (from->space == WN_SPACE_INPUT)
+            wn_print(text, "%llx", (unsigned long long)plan->constants[from->index].id);
+        wn_print(text, "+%lld ", (long long)from->offset);
+    }
+    wn_print(text, "%s(", request->packing->name);
     wn_print_ints(text, WN_LIST(request->layout.params));
     wn_print(text, ")");
     wn_print_operand(text, &request->layout.source);
@@ -83,23 +86,31 @@ static wn_status open_constant(const wn_store *store, const wn_plan_constants *p
 /* What a request is made from is computed for the occasion, and not kept. */
 static wn_status pack_into(const wn_store *store, const wn_plan_constants *plan, const wn_pack_request *request,
                            void *target, wn_error *error) {
-    source from = {0};
-    wn_status status;
-    const bool chained = request->source.space == WN_SPACE_PACKED;
-    if (chained) {
-        const wn_pack_request *earlier = &plan->requests[request->source.index];
-        from.data = from.temporary = wn_allocate(store->data.allocator, earlier->packing->bytes(&earlier->layout));
-        status = from.temporary ? pack_into(store, plan, earlier, from.temporary, error) : wn_out_of_memory(error);
-    } else {
-        status = open_constant(store, plan, request->source.index, request->packing == &wn_packing_dense, &from, error);
+    source from[WN_MAX_PACKED_INPUTS] = {0};
+    const void *addresses[WN_MAX_PACKED_INPUTS] = {0};
+    wn_status status = WN_OK;
+    for (int i = 0; i < WN_MAX_PACKED_INPUTS && status == WN_OK; i++) {
+        const wn_buffer *buffer = &request->sources[i];
+        if (buffer->space == WN_SPACE_PACKED) {
+            const wn_pack_request *earlier = &plan->requests[buffer->index];
+            void *made = wn_allocate(store->data.allocator, earlier->packing->bytes(&earlier->layout));
+            from[i] = (source){made, made};
+            status = made ? pack_into(store, plan, earlier, made, error) : wn_out_of_memory(error);
+        } else if (buffer->space == WN_SPACE_INPUT) {
+            status = open_constant(store, plan, buffer->index, request->packing == &wn_packing_dense, &from[i], error);
+        }
+        addresses[i] = from[i].data ? from[i].data + buffer->offset : NULL;
     }
     if (status == WN_OK)
-        request->packing->pack(&request->layout, from.data + request->source.offset, target, 0,
-                               request->packing->units(&request->layout));
-    wn_release(store->data.allocator, from.temporary);
-    const wn_constant *constant = chained ? NULL : &plan->constants[request->source.index];
-    if (constant && constant->packed)
-        constant->packed(constant->user);
+        wn_run_packing(request->packing, &request->layout, addresses, target, 0,
+                       request->packing->units(&request->layout));
+    for (int i = 0; i < WN_MAX_PACKED_INPUTS; i++) {
+        wn_release(store->data.allocator, from[i].temporary);
+        const wn_buffer *buffer = &request->sources[i];
+        const wn_constant *constant = buffer->space == WN_SPACE_INPUT ? &plan->constants[buffer->index] : NULL;
+        if (constant && constant->packed)
+            constant->packed(constant->user);
+    }
     return status;
 }
 
@@ -139,7 +150,7 @@ static bool use_in_place(const wn_plan_constants *plan, int input, wn_region *re
         *region = (wn_region){(const char *)constant->data - *origin, (size_t)(length * size)};
         return true;
     }
-    *copy = (wn_pack_request){.source = {.space = WN_SPACE_INPUT, .index = input, .offset = -*origin},
+    *copy = (wn_pack_request){.sources = {{.space = WN_SPACE_INPUT, .index = input, .offset = -*origin}},
                               .packing = &wn_packing_dense,
                               .layout.source = wn_dense(operand->dtype, 1, &length)};
     return false;

@@ -32,12 +32,22 @@ typedef struct wn_store {
 wn_store wn_store_over(const wn_allocator *allocator);
 void wn_store_release(wn_store *store);
 
-/* A plan's wish for a packed constant. Its source is a constant input, or an earlier request of the same plan. */
+/* A plan's wish for a packed constant. Each source is a constant input, an earlier request of the same plan, or absent.
+ */
 typedef struct wn_pack_request {
-    wn_buffer source;
+    wn_buffer sources[WN_MAX_PACKED_INPUTS];
     const wn_packing *packing;
     wn_pack_layout layout;
 } wn_pack_request;
+
+/* Calls whichever function the packing has. */
+static inline void wn_run_packing(const wn_packing *packing, const wn_pack_layout *layout, const void *const *sources,
+                                  void *target, int64_t begin, int64_t end) {
+    if (packing->pack_jointly)
+        packing->pack_jointly(layout, sources, target, begin, end);
+    else
+        packing->pack(layout, sources[0], target, begin, end);
+}
 
 /* The constants of one plan. */
 typedef struct wn_plan_constants {

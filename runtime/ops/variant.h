@@ -54,7 +54,7 @@ typedef struct wn_step {
 /* What to pack: an operand, or any view of it, and the packing's own parameters. */
 typedef struct wn_pack_layout {
     wn_operand source;
-    int64_t params[4];
+    int64_t params[6];
 } wn_pack_layout;
 
 /* Packings with one name and layout give the same bytes, which variants then share. */
@@ -63,7 +63,12 @@ typedef struct wn_packing {
     size_t (*bytes)(const wn_pack_layout *layout);
     int64_t (*units)(const wn_pack_layout *layout);
     void (*pack)(const wn_pack_layout *layout, const void *source, void *target, int64_t begin, int64_t end);
+    /* In place of pack, for wn_pack_jointly. It gets the address of each input, and NULL for one that is absent. */
+    void (*pack_jointly)(const wn_pack_layout *layout, const void *const *sources, void *target, int64_t begin,
+                         int64_t end);
 } wn_packing;
+
+#define WN_MAX_PACKED_INPUTS 3
 
 /* The builder */
 
@@ -79,7 +84,8 @@ struct wn_plan_builder {
         wn_buffer (*input)(wn_plan_builder *plan, int index);
         wn_buffer (*output)(wn_plan_builder *plan, int index);
         wn_buffer (*scratch)(wn_plan_builder *plan, size_t bytes);
-        wn_buffer (*pack)(wn_plan_builder *plan, int input, const wn_packing *packing, const wn_pack_layout *layout);
+        wn_buffer (*pack)(wn_plan_builder *plan, const int *inputs, size_t count, const wn_packing *packing,
+                          const wn_pack_layout *layout);
         wn_status (*add_step)(wn_plan_builder *plan, const wn_step *step);
         wn_status (*start_child)(wn_plan_builder *plan, const char *op, wn_problem *child);
         wn_status (*add_child)(wn_plan_builder *plan, const wn_problem *child, const wn_buffer *inputs,
@@ -129,7 +135,14 @@ static inline wn_buffer wn_scratch(wn_plan_builder *plan, size_t bytes) {
 /* The packed form of an input, aligned to WN_ALIGNMENT. A constant is packed once; for any other this adds a step. */
 static inline wn_buffer wn_pack(wn_plan_builder *plan, int input, const wn_packing *packing,
                                 const wn_pack_layout *layout) {
-    return plan->calls->pack(plan, input, packing, layout);
+    return plan->calls->pack(plan, &input, 1, packing, layout);
+}
+
+/* The same from several inputs, such as weights and their scales; it is a step unless all are constant. The layout
+ * describes the first, and its params must tell all that the packing assumes of the others. */
+static inline wn_buffer wn_pack_jointly(wn_plan_builder *plan, const int *inputs, size_t count,
+                                        const wn_packing *packing, const wn_pack_layout *layout) {
+    return plan->calls->pack(plan, inputs, count, packing, layout);
 }
 
 /* Each step ends before the next one starts. */
