@@ -30,10 +30,14 @@ static void set_activation(wn_problem *problem, wn_activation_kind kind) {
 }
 
 wn_status wn_infer_epilogue(wn_problem *problem, wn_error *error) {
-    const wn_operand *bias = &problem->inputs[WN_BIAS], *residual = &problem->inputs[WN_RESIDUAL];
-    const wn_operand *output = &problem->outputs[0];
+    const wn_operand *bias = &problem->inputs[WN_BIAS], *output = &problem->outputs[0];
     if (wn_is_present(bias) && (bias->shape.rank != 1 || wn_dim(bias, 0) != wn_dim(output, -1)))
         return wn_fail(error, WN_ERROR_ARGUMENT, "the bias must have the shape [%lld]", (long long)wn_dim(output, -1));
+    return wn_infer_activation(problem, error);
+}
+
+wn_status wn_infer_activation(wn_problem *problem, wn_error *error) {
+    const wn_operand *residual = &problem->inputs[WN_RESIDUAL], *output = &problem->outputs[0];
     if (wn_is_present(residual) && !wn_same_shape(&residual->shape, &output->shape)) {
         char shape[200];
         wn_text text = wn_text_over(shape, sizeof shape);
@@ -71,6 +75,8 @@ wn_status wn_epilogue_parts(const wn_problem *problem, wn_plan_builder *plan) {
     const bool activates = wn_activation_of(problem).kind != WN_ACT_NONE;
     if (!adds && !activates)
         return wn_decline(plan, "needs a residual or an activation to take apart");
+    if (wn_dtype_size(problem->outputs[0].dtype) < sizeof(float))
+        return wn_decline(plan, "would round a narrow float more than once");
 
     wn_problem product = *problem;
     product.inputs[WN_RESIDUAL] = (wn_operand){0};
@@ -80,7 +86,9 @@ wn_status wn_epilogue_parts(const wn_problem *problem, wn_plan_builder *plan) {
     const wn_buffer partial = adds ? wn_scratch(plan, wn_dense_bytes(&product.outputs[0])) : result;
     if (adds)
         wn_make_dense(&product.outputs[0]);
-    const wn_buffer factors[] = WN_EPILOGUE_BUFFERS(plan, wn_input(plan, WN_WEIGHTS));
+    wn_buffer factors[WN_MAX_INPUTS];
+    for (int i = 0; i < WN_MAX_INPUTS; i++)
+        factors[i] = wn_input(plan, i);
     WN_TRY(wn_add_child(plan, &product, factors, &partial));
     if (adds) {
         wn_problem sum;
@@ -95,7 +103,9 @@ wn_status wn_epilogue_parts(const wn_problem *problem, wn_plan_builder *plan) {
 
 /* Checking */
 
-static double depth_of(const wn_problem *problem) {
+double wn_product_depth(const wn_problem *problem) {
+    if (wn_problem_attribute(problem, "pad"))
+        return (double)wn_elements(&problem->inputs[WN_WEIGHTS]) / (double)wn_max(wn_dim(problem->outputs, -1), 1);
     wn_cost cost = {0};
     problem->op->cost(problem, &cost);
     return cost.operations / 2 / (double)wn_max(wn_elements(&problem->outputs[0]), 1);
@@ -104,7 +114,7 @@ static double depth_of(const wn_problem *problem) {
 /* Weights are scaled by a power of two so that sums stay near 1, where no activation is flat on both sides of 0. */
 void wn_epilogue_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     int exponent;
-    frexp(depth_of(problem), &exponent);
+    frexp(wn_product_depth(problem), &exponent);
     double scale = input == WN_WEIGHTS ? ldexp(1, -exponent / 2) : 1;
     if (round == WN_ROUND_TURNED && input != WN_SOURCE)
         scale = -scale;
@@ -125,8 +135,8 @@ void wn_epilogue_magnitude(wn_problem *problem, double *const *inputs) {
 }
 
 double wn_epilogue_tolerance(const wn_problem *problem, wn_expectation expected) {
-    const double terms =
-        depth_of(problem) + wn_is_present(&problem->inputs[WN_BIAS]) + wn_is_present(&problem->inputs[WN_RESIDUAL]);
+    const double terms = wn_product_depth(problem) + wn_is_present(&problem->inputs[WN_BIAS]) +
+                         wn_is_present(&problem->inputs[WN_RESIDUAL]);
     const double of_sum = wn_sum_tolerance(terms, expected.magnitude);
     const wn_activation activation = wn_activation_of(problem);
     if (activation.kind <= WN_ACT_CLAMP)

@@ -60,10 +60,15 @@ static inline wn_operand wn_matmul_operand(const wn_problem *problem, int input)
 /* Checks the bias and the residual against an output that is already inferred, and fills in default act_args. */
 wn_status wn_infer_epilogue(wn_problem *problem, wn_error *error);
 
+/* The same but for the bias. */
+wn_status wn_infer_activation(wn_problem *problem, wn_error *error);
+
 /* Adds a random epilogue to a problem that has its source, weights and other attributes. */
 void wn_random_epilogue(wn_problem *problem, wn_random *random);
 
-/* These take the length of each sum from the op's cost. */
+/* The most products in one sum: from a convolution's weights, or else from the op's cost. */
+double wn_product_depth(const wn_problem *problem);
+
 wn_status wn_epilogue_parts(const wn_problem *problem, wn_plan_builder *plan);
 void wn_epilogue_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 void wn_epilogue_magnitude(wn_problem *problem, double *const *inputs);

@@ -1,7 +1,7 @@
 /* A convolution as a matmul: one step copies each output pixel's patch into a row, and a child multiplies. */
 #include <string.h>
 
-#include "ops/epilogue.h"
+#include "ops/product.h"
 #include "ops/window.h"
 #include "variants/portable/portable.h"
 
@@ -57,15 +57,12 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
         return wn_decline(plan, "would need too much memory for the patches");
 
     wn_problem product;
-    WN_TRY(wn_start_child(plan, "matmul", &product));
+    wn_buffer buffers[WN_MAX_INPUTS];
+    WN_TRY(wn_start_product(problem, "matmul", plan, &product, buffers));
     product.inputs[WN_SOURCE] = wn_dense(WN_F32, 4, (const int64_t[]){dims[0], dims[1], dims[2], depth});
     product.inputs[WN_WEIGHTS] = (wn_operand){WN_F32, .shape = {2, {depth, dims[3]}}, .strides = {1, depth}};
-    product.inputs[WN_BIAS] = problem->inputs[WN_BIAS];
-    product.inputs[WN_RESIDUAL] = problem->inputs[WN_RESIDUAL];
-    product.outputs[0] = problem->outputs[0];
-    memcpy(product.attributes, wn_problem_attribute(problem, "act"), 2 * sizeof product.attributes[0]);
 
-    wn_buffer buffers[] = WN_EPILOGUE_BUFFERS(plan, wn_input(plan, WN_WEIGHTS));
+    const wn_buffer result = wn_output(plan, 0);
     const wn_step step = {.run = gather_patches,
                           .units = dims[0] * dims[1],
                           WN_PARAMS(p),
@@ -73,7 +70,7 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
                           .cycles = pixels * (double)taps * 12 + bytes * 0.15};
     buffers[WN_SOURCE] = step.buffers[1];
     wn_add_step(plan, &step);
-    return wn_add_child(plan, &product, buffers, &buffers[WN_RESULT]);
+    return wn_add_child(plan, &product, buffers, &result);
 }
 
 PORTABLE_VARIANT(conv2d_im2col, "conv2d", .dtypes = WN_DTYPES_F32, .takes_strides = true, .prepare = prepare);

@@ -94,6 +94,8 @@ static wn_status add_form(const wn_problem *problem, form wanted, wn_plan_builde
         form f;
         void (*kernel)(const wn_strips *s, const wn_strip *strip);
     } kernels[] = {EACH_FORM(LIST)};
+    if (wn_dim(problem->outputs, 3) != wn_dim(&problem->inputs[WN_SOURCE], 3))
+        return wn_decline(plan, "needs one output per channel");
     const wn_window w = wn_window_of(problem);
     const double group = (double)wanted.group, width = (double)w.x.taps;
     const double loads = wanted.width ? (group - 1) * (double)wanted.stride + width : group * width;

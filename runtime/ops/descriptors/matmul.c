@@ -1,5 +1,5 @@
 /* matmul: a[...,M,K] times b[...,K,N], whose leading dimensions broadcast. */
-#include "ops/epilogue.h"
+#include "ops/product.h"
 #include "ops/testing.h"
 
 static wn_shape batch_of(const wn_operand *operand) {
@@ -21,8 +21,9 @@ static wn_status infer(wn_problem *problem, wn_error *error) {
         return wn_fail(error, WN_ERROR_ARGUMENT, "the leading dimensions of a and b do not broadcast");
     shape.dims[shape.rank] = wn_dim(a, -2);
     shape.dims[shape.rank + 1] = wn_dim(b, -1);
+    const wn_dtype asked = problem->outputs[0].dtype;
     problem->outputs[0] = wn_dense(a->dtype, shape.rank + 2, shape.dims);
-    return wn_infer_epilogue(problem, error);
+    return wn_infer_product(problem, asked, error);
 }
 
 /* Replaces the leading dimensions by the first `rank` of `batch`. */
@@ -73,6 +74,7 @@ static void simplify(wn_problem *problem) {
         set_batch(operands[i], &batches[i], rank);
     wn_shrink_broadcasts((wn_operand *[]){operands[B], operands[A]}, 2,
                          fold_into_rows(operands, count) ? rank - 1 : rank);
+    wn_simplify_product(problem);
 }
 
 static void cost(const wn_problem *problem, wn_cost *result) {
@@ -95,8 +97,9 @@ static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random)
         const int dropped = (int)wn_random_int(random, 0, 2);
         problem->inputs[i] = wn_dense(dtype, 4 - dropped, shapes[i].dims + dropped);
     }
-    wn_random_epilogue(problem, random);
+    wn_random_product(problem, random);
 }
 
-WN_OP(matmul, .inputs = {{"a", WN_DTYPES_FLOAT}, {"b"}, WN_EPILOGUE_INPUTS}, .attributes = {WN_EPILOGUE_ATTRIBUTES},
-      .infer = infer, .simplify = simplify, .cost = cost, .make_problem = make_problem, WN_EPILOGUE_FUNCTIONS);
+WN_OP(matmul, .inputs = {{"a", WN_DTYPES_PRODUCT | WN_DTYPES_INDEX}, {"b", WN_DTYPES_WEIGHT}, WN_PRODUCT_INPUTS},
+      .attributes = {WN_PRODUCT_ATTRIBUTES}, .infer = infer, .simplify = simplify, .cost = cost,
+      .make_problem = make_problem, WN_PRODUCT_FUNCTIONS);
