@@ -188,8 +188,7 @@ static wn_view deform_conv(wn_importer *n) {
     sweep.window[1] = sweep.stride[1] = d.taps;
     const wn_view taps = sampled_taps(g, &d, n->inputs[2], wn_onnx_input(n, 4));
     const wn_view row = wn_graph_unsqueeze(g, wn_graph_flatten(g, weights, 1, rank - 1), 1);
-    const wn_view result = wn_graph_conv(g, taps, row, bias.storage ? wn_graph_cast(g, bias, working) : bias, sweep,
-                                         wn_onnx_int(n, "group", 1));
+    const wn_view result = wn_graph_conv(g, (wn_factors){taps, row, bias}, sweep, wn_onnx_int(n, "group", 1));
     return wn_onnx_channels_first(n, wn_graph_cast(g, wn_graph_regroup(g, result, 1, 3, d.sizes, rank - 2), dtype));
 }
 
