@@ -1,4 +1,4 @@
-/* Attributes that name dimensions. */
+/* What the ops that work along axes share. */
 #ifndef WN_OPS_AXES_H
 #define WN_OPS_AXES_H
 
@@ -39,5 +39,38 @@ static inline wn_lines wn_lines_of(const wn_problem *problem) {
     return (wn_lines){wn_selected_dims(&problem->inputs[0], axes), wn_selected_dims(&problem->inputs[0], ~axes),
                       wn_selected_dims(&problem->outputs[0], axes), wn_selected_dims(&problem->outputs[0], ~axes)};
 }
+
+/* For an op whose first attribute is its one axis. */
+static inline int wn_axis_of(const wn_problem *problem) {
+    return (int)problem->attributes[0].ints[0];
+}
+
+/* For such an op with one input, whose outputs differ from that only along the axis. */
+void wn_simplify_along_axis(wn_problem *problem);
+
+/* Whether a NaN is the extreme of its line, or counts only where the line has nothing else. */
+extern const char *const wn_line_nan_modes[];
+#define WN_NAN_ATTRIBUTE WN_WORD_ATTRIBUTE("nan", wn_line_nan_modes)
+
+/* For the ops that have that as their second attribute. */
+static inline bool wn_lines_ignore_nan(const wn_problem *problem) {
+    return problem->attributes[1].ints[0] != 0;
+}
+
+/* Refuses any value but 0 and 1 for the attribute at this index. */
+wn_status wn_check_flag(const wn_problem *problem, int attribute, wn_error *error);
+
+/* An operand whose offsets tell where each element of input 0 stands in its line. */
+wn_operand wn_places_in_lines(const wn_problem *problem);
+
+/* Inputs for an op that looks for the extremes of lines. A random one hardly ever lies in a tail, so the first two
+ * rounds have them at the ends. The last has ties, NaN and the limits of the dtype. */
+void wn_extremum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
+
+/* Floats near enough to 1 that the product of a line stays in range; odd integers, whose product never wraps to 0. */
+void wn_product_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
+
+/* For make_problem: mostly small, but at times with lines or rows that are long enough for every loop of a kernel. */
+wn_operand wn_random_lines(wn_random *random, wn_dtype dtype, int least_rank);
 
 #endif

@@ -1,20 +1,14 @@
-/* The references of copy and gather, and their plain fast forms. */
+/* The reference of copy, and its plain fast form. */
 #include <string.h>
 
 #include "ops/elementwise.h"
-#include "variants/portable/portable.h"
-
-static void move_element(void *target, int64_t to, const void *source, int64_t from, size_t size) {
-    memcpy((char *)target + to * (int64_t)size, (const char *)source + from * (int64_t)size, size);
-}
-
-/* copy */
+#include "variants/portable/movement.h"
 
 static wn_status copy_each(const wn_work *work, int64_t begin, int64_t end) {
     const wn_problem *problem = work->params;
     for (int64_t i = begin; i < end; i++)
-        move_element(work->buffers[1], wn_offset_of(problem->outputs, i), work->buffers[0],
-                     wn_offset_of(problem->inputs, i), wn_dtype_size(problem->inputs[0].dtype));
+        wn_move_element(work->buffers[1], wn_offset_of(problem->outputs, i), work->buffers[0],
+                        wn_offset_of(problem->inputs, i), wn_dtype_size(problem->inputs[0].dtype));
     return WN_OK;
 }
 
@@ -66,78 +60,3 @@ static wn_status prepare_copy_blocks(const wn_problem *problem, const int *knobs
 }
 
 PORTABLE_VARIANT(copy_blocks, "copy", .takes_strides = true, .prepare = prepare_copy_blocks);
-
-/* gather */
-
-/* A negative index counts from the end. */
-static bool read_index(const wn_operand *indices, const void *data, int64_t position, int64_t length, int64_t *index) {
-    *index = wn_load_int(indices->dtype, data, wn_offset_of(indices, position));
-    *index += *index < 0 ? length : 0;
-    return *index >= 0 && *index < length;
-}
-
-static int64_t inner_size(const wn_operand *data, int axis) {
-    const wn_operand inner = wn_selected_dims(data, ~0U << (axis + 1));
-    return wn_elements(&inner);
-}
-
-static wn_status gather_each(const wn_work *work, int64_t begin, int64_t end) {
-    const wn_problem *problem = work->params;
-    const wn_operand *data = &problem->inputs[0], *indices = &problem->inputs[1];
-    const int axis = (int)problem->attributes[0].ints[0];
-    const int64_t length = wn_dim(data, axis), inner = inner_size(data, axis), count = wn_elements(indices);
-    for (int64_t i = begin; i < end; i++) {
-        int64_t index;
-        if (!read_index(indices, work->buffers[1], i / inner % count, length, &index))
-            return WN_ERROR_DATA;
-        move_element(work->buffers[2], wn_offset_of(problem->outputs, i), work->buffers[0],
-                     wn_offset_of(data, (i / inner / count * length + index) * inner + i % inner),
-                     wn_dtype_size(data->dtype));
-    }
-    return WN_OK;
-}
-
-static wn_status prepare_gather(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
-    (void)knobs;
-    return wn_add_reference(problem, plan, gather_each, wn_elements(problem->outputs), 0, NULL);
-}
-
-REFERENCE_VARIANT(gather, prepare_gather);
-
-typedef struct gather_rows {
-    wn_operand indices;
-    int64_t length, count;
-    size_t row_bytes;
-} gather_rows;
-
-static wn_status gather_whole_rows(const wn_work *work, int64_t begin, int64_t end) {
-    const gather_rows *p = work->params;
-    int64_t outer = begin / p->count, position = begin % p->count;
-    for (int64_t row = begin; row < end; row++) {
-        int64_t index;
-        if (!read_index(&p->indices, work->buffers[1], position, p->length, &index))
-            return WN_ERROR_DATA;
-        move_element(work->buffers[2], row, work->buffers[0], outer * p->length + index, p->row_bytes);
-        if (++position == p->count) {
-            position = 0;
-            outer++;
-        }
-    }
-    return WN_OK;
-}
-
-static wn_status prepare_gather_rows(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
-    (void)knobs;
-    const wn_operand *data = &problem->inputs[0];
-    const int axis = (int)problem->attributes[0].ints[0];
-    const int64_t inner = inner_size(data, axis), rows = wn_elements(problem->outputs) / inner;
-    const gather_rows p = {problem->inputs[1], wn_dim(data, axis), wn_elements(&problem->inputs[1]),
-                           (size_t)inner * wn_dtype_size(data->dtype)};
-    return wn_add_step(plan, &(wn_step){.run = gather_whole_rows,
-                                        .units = rows,
-                                        WN_PARAMS(p),
-                                        .buffers = {wn_input(plan, 0), wn_input(plan, 1), wn_output(plan, 0)},
-                                        .cycles = (double)rows * (30 + 0.1 * (double)p.row_bytes)});
-}
-
-PORTABLE_VARIANT(gather_rows, "gather", .prepare = prepare_gather_rows);

@@ -80,6 +80,8 @@ WN_INLINE void reduce_columns(vf32_operator *combine, float neutral, const wn_wo
 
 static wn_status add_reduction(const wn_problem *problem, wn_plan_builder *plan, wn_step_function *run, bool mean) {
     const wn_operand *x = problem->inputs;
+    if (problem->outputs[0].dtype != WN_F32 || wn_lines_ignore_nan(problem))
+        return wn_decline(plan, "needs an output of f32, and NaN to propagate");
     reduction p = {wn_lines_of(problem), (wn_axes_of(problem) >> (x->shape.rank - 1) & 1) != 0, 1};
     const unsigned unfit = wn_spaced_operands(problem) & ~(p.along_rows ? WN_OUTPUT_BIT(0) : 0);
     if (unfit)

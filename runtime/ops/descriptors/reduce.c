@@ -25,6 +25,25 @@ static wn_status infer(wn_problem *problem, wn_error *error) {
     return WN_OK;
 }
 
+static wn_status infer_sum(wn_problem *problem, wn_error *error) {
+    const wn_dtype asked = problem->outputs[0].dtype;
+    WN_TRY(infer(problem, error));
+    if (wn_dtype_in(asked, wn_dtype_is_float(wn_problem_dtype(problem)) ? WN_DTYPES_FLOAT : WN_DTYPES_REAL))
+        problem->outputs[0].dtype = asked;
+    return WN_OK;
+}
+
+static wn_status infer_mean(wn_problem *problem, wn_error *error) {
+    const wn_dtype asked = problem->outputs[0].dtype;
+    WN_TRY(infer(problem, error));
+    if (wn_dtype_in(asked, WN_DTYPES_FLOAT))
+        problem->outputs[0].dtype = asked;
+    else if (!wn_dtype_is_float(wn_problem_dtype(problem)) && wn_elements(problem->inputs) == 0 &&
+             wn_elements(problem->outputs) > 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "an axis is empty, and no integer is the mean of nothing");
+    return WN_OK;
+}
+
 static void simplify(wn_problem *problem) {
     wn_operand *x = &problem->inputs[0], *output = &problem->outputs[0];
     if (wn_elements(x) == 0)
@@ -38,8 +57,14 @@ static double term_count(const wn_problem *problem) {
     return (double)wn_elements(&problem->inputs[0]) / (double)wn_max(wn_elements(&problem->outputs[0]), 1);
 }
 
-static void signed_terms(const wn_problem *problem, wn_round round, wn_random *random, void *data) {
-    wn_fill_terms(problem->inputs, round == WN_ROUND_TURNED ? -1 : 1, random, data);
+/* Integers whose sum is a float are not negative, so that the sum is its own magnitude. */
+static void integer_terms(const wn_problem *problem, wn_round round, wn_random *random, void *data) {
+    const wn_operand *x = problem->inputs;
+    const bool small = wn_dtype_is_float(problem->outputs[0].dtype);
+    for (int64_t i = 0; i < wn_elements(x); i++)
+        wn_store_int(x->dtype, data, i,
+                     !small && round == WN_ROUND_EXTREME ? (int64_t)wn_random_bits(random)
+                                                         : wn_random_int(random, small ? 0 : -9, 9));
 }
 
 /* Terms this far from both ends of a sum are left out of its extreme round. */
@@ -49,14 +74,14 @@ static void signed_terms(const wn_problem *problem, wn_round round, wn_random *r
  * ends of each sum, so that however long that is, its tolerance stays too small to hide a dropped tail. */
 static void sum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     const wn_operand *x = &problem->inputs[input];
-    signed_terms(problem, round, random, data);
-    wn_operand places = {.shape = x->shape}; /* its offsets count the terms of a sum */
-    int64_t terms = 1;
-    for (int axis = x->shape.rank - 1; axis >= 0; axis--) {
-        places.strides[axis] = wn_axes_of(problem) >> axis & 1 ? terms : 0;
-        terms *= places.strides[axis] ? wn_dim(x, axis) : 1;
+    if (!wn_dtype_is_float(x->dtype)) {
+        integer_terms(problem, round, random, data);
+        return;
     }
-    for (int64_t i = round != WN_ROUND_ORDINARY && wn_dtype_is_float(x->dtype) ? wn_elements(x) : 0; i-- > 0;) {
+    wn_fill_terms(x, 1, random, data);
+    const wn_operand places = wn_places_in_lines(problem);
+    const int64_t terms = wn_span_of(&places).high;
+    for (int64_t i = round != WN_ROUND_ORDINARY ? wn_elements(x) : 0; i-- > 0;) {
         if (round == WN_ROUND_TURNED)
             wn_store_float(x->dtype, data, i, -fabs(wn_load_float(x->dtype, data, i)));
         else if (wn_min(wn_offset_of(&places, i), terms - 1 - wn_offset_of(&places, i)) >= EDGE_TERMS)
@@ -66,41 +91,50 @@ static void sum_input(const wn_problem *problem, int input, wn_round round, wn_r
         wn_plant_nan(x, random, data);
 }
 
-/* A random maximum hardly ever lies in a tail, so the first two rounds rise and fall: it is the last, then the first.
- */
-static void extremum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
-    const wn_operand *x = &problem->inputs[input];
-    signed_terms(problem, round, random, data);
-    if (round == WN_ROUND_EXTREME)
-        wn_plant_nan(x, random, data);
-    for (int64_t i = round != WN_ROUND_EXTREME && wn_dtype_is_float(x->dtype) ? wn_elements(x) : 0; i-- > 0;)
-        wn_store_float(x->dtype, data, i, (double)(round == WN_ROUND_TURNED ? -1 - i : 1 + i));
-}
-
-/* Factors near enough to 1 that the product stays in range. */
-static void product_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
-    const wn_operand *x = &problem->inputs[input];
-    signed_terms(problem, round, random, data);
-    if (round == WN_ROUND_EXTREME)
-        wn_plant_nan(x, random, data);
-    const double spread = 1 / sqrt(4 + term_count(problem));
-    for (int64_t i = wn_dtype_is_float(x->dtype) ? wn_elements(x) : 0; i-- > 0;) {
-        const double term = wn_load_float(x->dtype, data, i);
-        wn_store_float(x->dtype, data, i, copysign(1 + term * spread, wn_random_term(random)));
+/* One element at most decides a line: the last, then the first, then any. */
+static void flags_input(const wn_problem *problem, bool usual, wn_round round, wn_random *random, void *data) {
+    const wn_operand places = wn_places_in_lines(problem);
+    const int64_t terms = wn_span_of(&places).high, end = round == WN_ROUND_ORDINARY ? terms - 1 : 0;
+    for (int64_t i = wn_elements(&places); i-- > 0;) {
+        const bool decides = round == WN_ROUND_EXTREME ? wn_one_in(random, 2 * terms) : wn_offset_of(&places, i) == end;
+        wn_store_int(WN_BOOL, data, i, decides != usual);
     }
 }
 
+static void all_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
+    (void)input;
+    flags_input(problem, true, round, random, data);
+}
+
+static void any_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
+    (void)input;
+    flags_input(problem, false, round, random, data);
+}
+
 static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
-    problem->inputs[0] = wn_random_operand(random, dtype, 0, 4, 200);
-    if (wn_one_in(random, 6)) /* long enough for every level of a kernel's partial sums */
-        problem->inputs[0] =
-            wn_one_in(random, 2)
-                ? wn_random_operand(random, dtype, 1, 1, 20000)
-                : wn_dense(dtype, 2, (const int64_t[]){wn_random_dim(random, 400), wn_random_dim(random, 140)});
+    problem->inputs[0] = wn_random_lines(random, dtype, 0);
     wn_attribute_value *listed = &problem->attributes[0];
     for (int i = 0; i < problem->inputs[0].shape.rank; i++)
         if (wn_one_in(random, 2))
             listed->ints[listed->count++] = i;
+}
+
+static void mean_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
+    static const wn_dtype floats[] = {WN_F32, WN_F64, WN_F16};
+    make_problem(problem, dtype, random);
+    if (wn_one_in(random, 6))
+        problem->outputs[0].dtype = floats[wn_random_int(random, 0, WN_COUNT(floats) - 1)];
+}
+
+static void sum_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
+    mean_problem(problem, dtype, random);
+    if (!wn_dtype_is_float(dtype) && wn_one_in(random, 4))
+        problem->outputs[0].dtype = wn_one_in(random, 2) ? WN_I32 : WN_I64;
+}
+
+static void extremum_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
+    make_problem(problem, dtype, random);
+    problem->attributes[1].ints[0] = wn_one_in(random, 3);
 }
 
 static double sum_tolerance(const wn_problem *problem, wn_expectation expected) {
@@ -111,14 +145,23 @@ static double product_tolerance(const wn_problem *problem, wn_expectation expect
     return term_count(problem) * WN_F32_EPSILON / 2 * fabs(expected.value);
 }
 
-#define REDUCE_OP(id, set, ...)                                                                                        \
-    WN_OP(id, .inputs = {{"x", set}}, .attributes = {WN_LIST_ATTRIBUTE("axes")}, .infer = infer, .simplify = simplify, \
-          .make_problem = make_problem, __VA_ARGS__)
+#define AXES WN_LIST_ATTRIBUTE("axes")
+#define REDUCE_OP(id, set, ...) WN_OP(id, .inputs = {{"x", set}}, .simplify = simplify, __VA_ARGS__)
+#define SUM_OP(id, ...)                                                                                                \
+    REDUCE_OP(id, WN_DTYPES_REAL, .attributes = {AXES}, .make_input = sum_input, .magnitude = wn_absolute_inputs,      \
+              .tolerance = sum_tolerance, __VA_ARGS__)
+#define EXTREMUM_OP(id)                                                                                                \
+    REDUCE_OP(id, WN_DTYPES_REAL | WN_DTYPES_FP8, .attributes = {AXES, WN_NAN_ATTRIBUTE}, .infer = infer,              \
+              .make_input = wn_extremum_input, .make_problem = extremum_problem)
+#define LOGICAL_OP(id, input)                                                                                          \
+    REDUCE_OP(id, WN_DTYPES_BOOL, .attributes = {AXES}, .infer = infer, .make_input = (input),                         \
+              .make_problem = make_problem)
 
-REDUCE_OP(reduce_sum, WN_DTYPES_REAL, .make_input = sum_input, .magnitude = wn_absolute_inputs,
-          .tolerance = sum_tolerance);
-REDUCE_OP(reduce_mean, WN_DTYPES_FLOAT, .make_input = sum_input, .magnitude = wn_absolute_inputs,
-          .tolerance = sum_tolerance);
-REDUCE_OP(reduce_max, WN_DTYPES_REAL, .make_input = extremum_input);
-REDUCE_OP(reduce_min, WN_DTYPES_REAL, .make_input = extremum_input);
-REDUCE_OP(reduce_product, WN_DTYPES_REAL, .make_input = product_input, .tolerance = product_tolerance);
+SUM_OP(reduce_sum, .infer = infer_sum, .make_problem = sum_problem);
+SUM_OP(reduce_mean, .infer = infer_mean, .make_problem = mean_problem);
+REDUCE_OP(reduce_product, WN_DTYPES_REAL, .attributes = {AXES}, .infer = infer, .make_input = wn_product_input,
+          .make_problem = make_problem, .tolerance = product_tolerance);
+EXTREMUM_OP(reduce_max);
+EXTREMUM_OP(reduce_min);
+LOGICAL_OP(reduce_all, all_input);
+LOGICAL_OP(reduce_any, any_input);
