@@ -70,7 +70,7 @@ void wn_extremum_input(const wn_problem *problem, int input, wn_round round, wn_
     }
 }
 
-void wn_product_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
+void wn_factors_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     const wn_operand *x = &problem->inputs[input];
     const wn_operand line = wn_selected_dims(x, wn_axes_of(problem));
     const double spread = (round == WN_ROUND_TURNED ? -1 : 1) / sqrt(4 + (double)wn_elements(&line));

@@ -68,7 +68,7 @@ wn_operand wn_places_in_lines(const wn_problem *problem);
 void wn_extremum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 
 /* Floats near enough to 1 that the product of a line stays in range; odd integers, whose product never wraps to 0. */
-void wn_product_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
+void wn_factors_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 
 /* For make_problem: mostly small, but at times with lines or rows that are long enough for every loop of a kernel. */
 wn_operand wn_random_lines(wn_random *random, wn_dtype dtype, int least_rank);

@@ -159,7 +159,7 @@ static double product_tolerance(const wn_problem *problem, wn_expectation expect
 
 SUM_OP(reduce_sum, .infer = infer_sum, .make_problem = sum_problem);
 SUM_OP(reduce_mean, .infer = infer_mean, .make_problem = mean_problem);
-REDUCE_OP(reduce_product, WN_DTYPES_REAL, .attributes = {AXES}, .infer = infer, .make_input = wn_product_input,
+REDUCE_OP(reduce_product, WN_DTYPES_REAL, .attributes = {AXES}, .infer = infer, .make_input = wn_factors_input,
           .make_problem = make_problem, .tolerance = product_tolerance);
 EXTREMUM_OP(reduce_max);
 EXTREMUM_OP(reduce_min);

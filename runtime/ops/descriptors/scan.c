@@ -63,5 +63,5 @@ static double log_sum_exp_tolerance(const wn_problem *problem, wn_expectation ex
           .infer = infer, .simplify = wn_simplify_along_axis, .make_problem = make_problem, __VA_ARGS__)
 
 SCAN_OP(cumulative_sum, SCANNED, .make_input = sum_input, .magnitude = wn_absolute_inputs, .tolerance = sum_tolerance);
-SCAN_OP(cumulative_product, SCANNED, .make_input = wn_product_input, .tolerance = product_tolerance);
+SCAN_OP(cumulative_product, SCANNED, .make_input = wn_factors_input, .tolerance = product_tolerance);
 SCAN_OP(cumulative_log_sum_exp, WN_DTYPES_FLOAT, .make_input = exponent_input, .tolerance = log_sum_exp_tolerance);
