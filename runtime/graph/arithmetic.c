@@ -1,6 +1,7 @@
 /* The builder's arithmetic. Where an op does not care about the order of dimensions, its node gets them in the order in
  * which they lie in memory. */
 #include "graph/build.h"
+#include "ops/pattern.h"
 
 #define MAX_MAP_INPUTS 3
 
@@ -23,6 +24,19 @@ static void order_for_map(const wn_view *inputs, int count, int *order) {
     wn_memory_order(ranked, (size_t)count, &inputs[0].layout.shape, order);
 }
 
+/* Broadcasting would give an input of rank 0 a say in the promotion, so it gets the promoted dtype first. */
+static wn_view promoted_input(wn_graph *graph, const wn_call *call, int input) {
+    const wn_view x = call->inputs[input];
+    const wn_op *op = wn_view_rank(x) == 0 && call->input_count > 1 ? wn_context_op(graph->context, call->op) : NULL;
+    if (!op || !op->pattern || op->pattern == wn_ufunc_logical || input < op->typed_input)
+        return x;
+    wn_problem problem = {.op = op, .input_count = call->input_count};
+    for (int i = 0; i < call->input_count; i++)
+        problem.inputs[i] = call->inputs[i].layout;
+    const wn_dtype dtype = wn_promoted_dtype(&problem);
+    return dtype == WN_DTYPE_NONE ? x : wn_graph_cast(graph, x, dtype);
+}
+
 wn_view wn_graph_map(wn_graph *graph, wn_call call) {
     wn_shape shape = {0};
     for (int i = 0; i < call.input_count; i++) {
@@ -39,8 +53,8 @@ wn_view wn_graph_map(wn_graph *graph, wn_call call) {
     wn_view inputs[MAX_MAP_INPUTS];
     wn_shape computed = shape;
     for (int i = 0; i < call.input_count; i++) {
-        inputs[i] = call.inputs[i];
-        inputs[i].layout = wn_broadcast(&call.inputs[i].layout, &shape);
+        inputs[i] = promoted_input(graph, &call, i);
+        inputs[i].layout = wn_broadcast(&inputs[i].layout, &shape);
     }
     for (int axis = 0; axis < shape.rank; axis++) {
         bool varies = false;
@@ -77,6 +91,24 @@ wn_view wn_graph_select(wn_graph *graph, wn_view condition, wn_view a, wn_view b
 
 wn_view wn_graph_cast(wn_graph *graph, wn_view x, wn_dtype dtype) {
     return wn_view_dtype(x) == dtype ? x : wn_graph_map(graph, (wn_call){"cast", &x, 1, .dtype = dtype});
+}
+
+wn_view wn_graph_divide(wn_graph *graph, wn_view a, wn_view b) {
+    const bool floats = wn_dtype_is_float(wn_view_dtype(a)) || wn_dtype_is_float(wn_view_dtype(b));
+    return wn_graph_map(graph, (wn_call){"div", WN_OF(a, b), WN_WITH(WN_WORD("rounding", floats ? "none" : "trunc"))});
+}
+
+bool wn_node_is_plain(const wn_node *node) {
+    static const char *const options[] = {"act", "nan", "rounding", "shift", "widen"};
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i].storage && wn_view_dtype(node->inputs[i]) != wn_view_dtype(node->output))
+            return false;
+    for (size_t i = 0; i < WN_COUNT(options); i++) {
+        const wn_attribute_value *value = wn_node_attribute(node, options[i]);
+        if (value && value->ints[0] != 0)
+            return false;
+    }
+    return !(wn_node_is(node, "add") || wn_node_is(node, "sub")) || wn_node_attribute(node, "alpha")->floats[0] == 1;
 }
 
 wn_view wn_graph_reduce(wn_graph *graph, const char *op, wn_view x, unsigned axes) {

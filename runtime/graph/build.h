@@ -47,6 +47,13 @@ wn_view wn_graph_with_scalar(wn_graph *graph, const char *op, wn_view a, double 
 wn_view wn_graph_select(wn_graph *graph, wn_view condition, wn_view a, wn_view b);
 wn_view wn_graph_cast(wn_graph *graph, wn_view x, wn_dtype dtype);
 
+/* Divides floats, and truncates the quotient of integers. */
+wn_view wn_graph_divide(wn_graph *graph, wn_view a, wn_view b);
+
+/* Whether an elementwise node is just what its op's name says, so that a pass may reason about it: all its operands
+ * have one dtype, and no attribute scales an input, rounds, ignores NaN or adds an activation. */
+bool wn_node_is_plain(const wn_node *node);
+
 /* The axes are kept, with size 1. */
 wn_view wn_graph_reduce(wn_graph *graph, const char *op, wn_view x, unsigned axes);
 

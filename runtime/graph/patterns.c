@@ -16,7 +16,7 @@ typedef struct term {
 static term expand(wn_view view) {
     term result = {wn_sole_writer(view.storage)};
     const wn_node *node = result.node;
-    if (!node || !node->op->elementwise || node->input_count > 2 ||
+    if (!node || !node->op->elementwise || node->input_count > 2 || !wn_node_is_plain(node) ||
         !wn_view_follow(&view, &node->output, &node->inputs[0], &result.a) ||
         (node->input_count == 2 && !wn_view_follow(&view, &node->output, &node->inputs[1], &result.b)))
         return (term){0};
@@ -233,7 +233,7 @@ void wn_fuse_patterns(wn_graph *graph) {
     for (size_t n = 0; n < graph->nodes.count && graph->status == WN_OK; n++) {
         wn_node *node = graph->nodes.items[n];
         const bool product = wn_node_is(node, "mul");
-        if (wn_view_dtype(node->output) != WN_F32 || !(product || wn_node_is(node, "div")))
+        if (wn_view_dtype(node->output) != WN_F32 || !(product || wn_node_is(node, "div")) || !wn_node_is_plain(node))
             continue;
         const wn_view a = node->inputs[0], b = node->inputs[1];
         if (!fuse_layer_norm(graph, node, a, b) && !(product && fuse_layer_norm(graph, node, b, a)))

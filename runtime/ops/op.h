@@ -7,6 +7,7 @@
 #include "ops/problem.h"
 
 typedef struct wn_plan_builder wn_plan_builder;
+typedef struct wn_typing wn_typing;
 
 typedef struct wn_input_rule {
     const char *name;
@@ -85,6 +86,9 @@ struct wn_op {
      * not 1. On entry, an output's dtype is the one asked for, if any. It may put attributes into their canonical form.
      */
     wn_status (*infer)(wn_problem *problem, wn_error *error);
+
+    /* For an elementwise op that is a formula: see ops/pattern.h. */
+    wn_typing (*pattern)(const wn_problem *problem);
 
     /* Optional: see wn_problem_simplify. */
     void (*simplify)(wn_problem *problem);

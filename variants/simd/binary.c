@@ -1,5 +1,5 @@
 /* Binary ops on f32: a formula in a and b, and its cycles per vector. Along a row, either input may be one value. */
-#include "ops/elementwise.h"
+#include "ops/pattern.h"
 #include "variants/simd/vector.h"
 
 WN_INLINE void map_rows(vf32_operator *formula, bool a_varies, bool b_varies, const wn_block *block) {
@@ -32,6 +32,8 @@ WN_INLINE void map_block(vf32_operator *formula, const wn_block *block) {
 
 static wn_status add_kernel(const wn_problem *problem, wn_plan_builder *plan, wn_block_function *kernel,
                             double cycles) {
+    if (!wn_is_plain_problem(problem) || problem->outputs[0].dtype != WN_F32)
+        return wn_decline(plan, "needs plain f32");
     if (wn_irregular_operands(problem))
         return wn_need_dense(plan, wn_irregular_operands(problem));
     return wn_add_blocks(problem, plan, kernel, 2 + wn_vector_count(wn_dim(problem->outputs, -1)) * cycles, 0);

@@ -1,6 +1,6 @@
 /* Elementwise ops that mix element sizes or work on integers. These are plain loops, which the compiler vectorises for
  * each ISA better than a mix of vector types would. */
-#include "ops/elementwise.h"
+#include "ops/pattern.h"
 #include "variants/simd/vector.h"
 
 /* A kernel, for problems of one dtype with one output dtype. A list of them ends with {0}. */
@@ -13,7 +13,7 @@ static wn_status add_loop(const wn_problem *problem, wn_plan_builder *plan, cons
     const wn_dtype from = wn_problem_dtype(problem), to = problem->outputs[0].dtype;
     while (loops->run && (loops->from != from || loops->to != to))
         loops++;
-    if (!loops->run)
+    if (!loops->run || !wn_is_plain_problem(problem))
         return wn_decline(plan, "does not give this dtype");
     if (wn_irregular_operands(problem))
         return wn_need_dense(plan, wn_irregular_operands(problem));

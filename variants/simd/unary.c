@@ -1,13 +1,14 @@
 /* Unary ops on f32: a formula in x and the op's attributes a and b, and its cycles per vector. */
 #include "variants/simd/unary.h"
 
+#include "ops/pattern.h"
 #include "variants/simd/functions.h"
 
 typedef vf32 unary_formula(vf32 x, float a, float b);
 
 /* Two vectors at a time give the long formulas something to overlap with. */
 WN_INLINE void map_block(unary_formula *formula, const wn_block *block) {
-    const float a = block->args[0], b = block->args[1];
+    const float a = (float)block->args[0], b = (float)block->args[1];
     const int64_t columns = block->columns;
     for (int64_t row = 0; row < block->rows; row++) {
         float *to = (float *)block->data[0] + row * block->row_step[0];
@@ -24,6 +25,8 @@ WN_INLINE void map_block(unary_formula *formula, const wn_block *block) {
 }
 
 static wn_status add_kernel(const wn_problem *problem, wn_plan_builder *plan, const wn_unary_kernel *kernel) {
+    if (!wn_is_plain_problem(problem) || problem->outputs[0].dtype != WN_F32)
+        return wn_decline(plan, "needs plain f32");
     if (wn_spaced_operands(problem))
         return wn_need_dense(plan, wn_spaced_operands(problem));
     const double vectors = wn_vector_count(wn_dim(problem->outputs, -1));
