@@ -19,6 +19,8 @@
 
 #define WN_PRINTF(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 
+#define WN_PI 3.14159265358979323846
+
 /* Of scratch, arenas and packed constants: a cache line, and the widest vector. */
 #define WN_ALIGNMENT ((size_t)64)
 

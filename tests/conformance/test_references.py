@@ -134,7 +134,9 @@ def test_reference_matches_numpy_in_every_dtype_and_layout(library, listed_dtype
 def test_stride_of_zero_gives_the_result_of_a_dense_copy(library, listed_dtypes, op):
     def repeated(tensor, axis):
         return (
-            np.broadcast_to(held(tensor.take([0], axis)), tensor.shape) if tensor is not None and tensor.size > 1 else tensor
+            np.broadcast_to(held(tensor.take([0], axis)), tensor.shape)
+            if tensor is not None and tensor.size > 1
+            else tensor
         )
 
     for case in cases_of(op, listed_dtypes):

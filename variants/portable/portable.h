@@ -21,8 +21,13 @@ typedef struct wn_reference {
     const void *formula; /* the variant's own constant data */
 } wn_reference;
 
-/* Adds a reference's one step. `cycles` is per operation of the op's cost. */
-wn_status wn_add_reference(const wn_problem *problem, wn_plan_builder *plan, wn_step_function *run, int64_t units,
-                           double cycles, const void *formula);
+/* Adds a reference's one step. `cycles` is per operation of the op's cost, and `scratch` is in bytes per thread. */
+wn_status wn_add_reference_with(const wn_problem *problem, wn_plan_builder *plan, wn_step_function *run, int64_t units,
+                                double cycles, const void *formula, size_t scratch);
+
+static inline wn_status wn_add_reference(const wn_problem *problem, wn_plan_builder *plan, wn_step_function *run,
+                                         int64_t units, double cycles, const void *formula) {
+    return wn_add_reference_with(problem, plan, run, units, cycles, formula, 0);
+}
 
 #endif

@@ -1,0 +1,65 @@
+/* The references of the Fourier transforms: the sums as they are defined, first down the columns and then along the
+ * row. A unit is one row of the outputs. */
+#include <math.h>
+
+#include "variants/portable/portable.h"
+
+typedef struct complex_number {
+    double real, imaginary;
+} complex_number;
+
+static void add_product(complex_number *sum, complex_number a, complex_number b) {
+    sum->real += a.real * b.real - a.imaginary * b.imaginary;
+    sum->imaginary += a.real * b.imaginary + a.imaginary * b.real;
+}
+
+static void fill_roots(complex_number *roots, int64_t count, bool inverse) {
+    for (int64_t i = 0; i < count; i++) {
+        const double angle = (inverse ? 2 : -2) * WN_PI * (double)i / (double)count;
+        roots[i] = (complex_number){cos(angle), sin(angle)};
+    }
+}
+
+static double get(const wn_problem *problem, const wn_work *work, int input, int64_t index) {
+    const wn_operand *x = &problem->inputs[input];
+    return wn_is_present(x) ? wn_load_float(x->dtype, work->buffers[input], wn_offset_of(x, index)) : 0;
+}
+
+static wn_status run_rows(const wn_work *work, int64_t begin, int64_t end) {
+    const wn_problem *problem = &((const wn_reference *)work->params)->problem;
+    const int64_t height = wn_dim(problem->inputs, 1), width = wn_dim(problem->inputs, 2);
+    const int64_t kept = wn_dim(problem->outputs, 2);
+    complex_number *line = work->scratch, *along = line + width, *down = along + width;
+    fill_roots(along, width, problem->attributes[0].ints[0]);
+    fill_roots(down, height, problem->attributes[0].ints[0]);
+    for (int64_t row = begin; row < end; row++) {
+        for (int64_t x = 0; x < width; x++) {
+            line[x] = (complex_number){0};
+            for (int64_t y = 0, turn = 0; y < height; y++, turn = (turn + row) % height) {
+                const int64_t at = (row / height * height + y) * width + x;
+                add_product(&line[x], (complex_number){get(problem, work, 0, at), get(problem, work, 1, at)},
+                            down[turn]);
+            }
+        }
+        for (int64_t column = 0; column < kept; column++) {
+            complex_number sum = {0};
+            for (int64_t x = 0, turn = 0; x < width; x++, turn = (turn + column) % width)
+                add_product(&sum, line[x], along[turn]);
+            for (int i = 0; i < 2; i++)
+                wn_store_float(problem->outputs[i].dtype, work->buffers[problem->input_count + i],
+                               wn_offset_of(&problem->outputs[i], row * kept + column), i ? sum.imaginary : sum.real);
+        }
+    }
+    return WN_OK;
+}
+
+static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    (void)knobs;
+    const int64_t height = wn_dim(problem->inputs, 1), width = wn_dim(problem->inputs, 2);
+    return wn_add_reference_with(problem, plan, run_rows, wn_dim(problem->inputs, 0) * height,
+                                 (double)(8 + height + width), NULL,
+                                 (size_t)(2 * width + height) * sizeof(complex_number));
+}
+
+REFERENCE_VARIANT(fft2d, prepare);
+REFERENCE_VARIANT(rfft2d, prepare);
