@@ -33,7 +33,7 @@ check_tidy() {
 
 check_python() {
     local venv status=0
-    venv=$(scripts/venv.sh tools) || return
+    venv=$(scripts/venv.sh) || return
     "$venv/bin/ruff" check || status=1
     "$venv/bin/ruff" format --check || status=1
     "$venv/bin/mypy" || status=1

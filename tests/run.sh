@@ -60,7 +60,7 @@ emulators() {
 
 oracles() {
     local venv
-    venv=$(scripts/venv.sh tools)
+    venv=$(scripts/venv.sh)
     step "Testing against ONNX Runtime and NumPy"
     WINNOW=$root/build/bin/winnow "$venv/bin/python" -m pytest --quiet --durations=5
 }

@@ -22,7 +22,7 @@ if $must_build; then
     step "Building"
     cmake --build "$root/build" --target winnow-cli winnow-bridge >&2
 fi
-venv=$("$root/scripts/venv.sh" tools)
+venv=$("$root/scripts/venv.sh")
 
 # NumPy gets no threads that could spin beside a contestant.
 exec env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 PYTHONPATH="$root/tests" \
