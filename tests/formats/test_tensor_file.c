@@ -47,7 +47,7 @@ Test(tensor_file, fortran_order_and_big_endian_become_dense_and_native) {
 
 Test(tensor_file, bad_headers_are_refused) {
     static const char *const cases[][2] = {
-        {"{'descr': '<f2', 'fortran_order': False, 'shape': (1,)}", "the dtype \"<f2\" is not supported"},
+        {"{'descr': '<c8', 'fortran_order': False, 'shape': (1,)}", "the dtype \"<c8\" is not supported"},
         {"{'descr': '|O', 'fortran_order': False, 'shape': (1,)}", "the dtype \"|O\" is not supported"},
         {"{'descr': '<f4', 'fortran_order': False, 'shape': (-1,)}", "no valid shape"},
         {"{'descr': '<f4', 'fortran_order': False, 'shape': (4294967296, 4294967296)}", "no valid shape"},

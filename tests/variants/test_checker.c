@@ -112,7 +112,7 @@ Test(checker, each_planted_fault_is_caught_with_its_reason) {
         [CHANGES_PACKED_WEIGHTS] = {WN_OUTCOME_STRAY_WRITE, "changed its packed constants"},
         [CHANGES_INPUT] = {WN_OUTCOME_STRAY_WRITE, "changed its input a"},
         [FILLS_GAP_IN_OUTPUT] = {WN_OUTCOME_STRAY_WRITE, "outside its output"},
-        [GIVES_ERROR] = {WN_OUTCOME_FAILED, "its kernel failed"},
+        [GIVES_ERROR] = {WN_OUTCOME_FAILED, "matmul: "},
     };
     static const wn_variant *const variants[] = {&variant};
     static const wn_catalog plugin = CATALOG_OF(variants);
