@@ -12,6 +12,9 @@ static wn_status check_options(const wn_context_options *options, wn_error *erro
     if (options->threads < 0 || options->threads > WN_MAX_THREADS)
         return wn_fail(error, WN_ERROR_ARGUMENT, "threads is %d, but must be from 0 to %d", options->threads,
                        WN_MAX_THREADS);
+    if (options->loop_limit < 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "loop_limit is %lld, but must not be negative",
+                       (long long)options->loop_limit);
     if (!wn_family_name(options->family))
         return wn_fail(error, WN_ERROR_ARGUMENT, "%d is no family", (int)options->family);
     return WN_OK;
@@ -34,6 +37,7 @@ wn_status wn_context_create(const wn_context_options *options, wn_context **cont
         .allocator = allocator,
         .setting.threads = given.threads ? given.threads : (int)wn_min(wn_platform_cpu_count(), WN_MAX_THREADS),
         .family = given.family,
+        .loop_limit = given.loop_limit ? given.loop_limit : WN_DEFAULT_LOOP_LIMIT,
         .table = given.table,
         .entries_by_name.allocator = &made->allocator,
         .pool.allocator = &made->allocator,

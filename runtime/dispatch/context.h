@@ -43,6 +43,7 @@ struct wn_context {
     wn_device device;
     wn_setting setting;
     wn_family family;
+    int64_t loop_limit;
     const wn_table *table;
     const wn_team *team;
     const wn_op **ops;

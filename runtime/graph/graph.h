@@ -1,5 +1,5 @@
-/* A model's graph for one set of input shapes. Nodes are Winnow's ops; they read and write views of storages, and each
- * element of a storage is written once. The graph lives only while a program is being made.
+/* One segment of a model, for one set of shapes. Nodes are Winnow's ops; they read and write views of storages, and
+ * each element of a storage is written once. The graph lives only while its segment is bound.
  *
  * The first failure is remembered, and every later call does nothing and gives WN_NO_VIEW. So calls may be nested
  * freely, with one look at the status at the end. */
@@ -30,7 +30,7 @@ struct wn_storage {
     wn_dtype dtype;
     int64_t elements;
     size_t serial;    /* counts the graph's storages, so that passes can keep notes in arrays */
-    size_t index;     /* among the model's inputs or outputs */
+    size_t index;     /* among the segment's inputs or outputs */
     size_t readers;   /* operands of live nodes, as of the last wn_graph_prune */
     wn_node *writers; /* linked by next_writer */
 
@@ -67,6 +67,7 @@ typedef struct wn_graph {
     const char *node_name; /* given to new nodes; outlives the program */
     wn_status status;
     wn_error *error;
+    struct wn_tracer *tracer; /* serves graph/demand.h while a script is followed */
 } wn_graph;
 
 wn_graph wn_graph_start(const wn_context *context, wn_error *error);

@@ -1,19 +1,21 @@
-#include "graph/lower.h"
-
+/* The last step from a graph to a segment: a plan per node, a place for each value, and one schedule. */
 #include "graph/arena.h"
+#include "graph/bound.h"
 #include "graph/constant.h"
+
+/* Anything smaller is likelier a fill value or a shape, and costs little to pack again. */
+#define MIN_WEIGHT_BYTES 256
 
 typedef struct storage_note {
     size_t last_use;  /* the index of a node */
     wn_extent extent; /* empty while the storage is not alive */
     int64_t offset;
-    int64_t counted_bytes; /* of a constant, towards what a run reads */
 } storage_note;
 
 typedef struct lowering {
     wn_graph *graph;
-    const wn_program_request *request;
-    wn_program *program;
+    const wn_program *program;
+    wn_segment *segment;
     storage_note *notes;
     wn_arena arena;
 } lowering;
@@ -26,28 +28,53 @@ static bool in_arena(const wn_view *view) {
     return view->storage && view->storage->kind == WN_STORAGE_ARENA;
 }
 
-/* Finds when each storage dies, and how many bytes of constants a run reads. */
-static int64_t survey(lowering *l) {
-    int64_t total = 0;
-    for (size_t n = 0; n < l->graph->nodes.count; n++) {
-        const wn_node *node = l->graph->nodes.items[n];
-        for (int i = 0; i < node->output_count; i++)
-            l->notes[node->outputs[i].storage->serial].last_use = n;
+int64_t wn_constant_bytes(wn_graph *graph) {
+    int64_t total = 0, *counted = wn_graph_allocate(graph, graph->storage_count, sizeof *counted);
+    for (size_t n = 0; counted && n < graph->nodes.count; n++) {
+        const wn_node *node = graph->nodes.items[n];
         for (int i = 0; i < node->input_count; i++) {
             const wn_view input = node->inputs[i];
-            if (!input.storage)
-                continue;
-            storage_note *note = &l->notes[input.storage->serial];
-            note->last_use = n;
             if (!wn_is_constant(input) || wn_node_is(node, "gather"))
                 continue;
-            const int64_t uncounted = bytes_of(input.storage, input.storage->elements) - note->counted_bytes;
+            const int64_t uncounted = bytes_of(input.storage, input.storage->elements) - counted[input.storage->serial];
             const int64_t bytes = wn_min(bytes_of(input.storage, wn_view_elements(wn_view_shrunk(input))), uncounted);
-            note->counted_bytes += bytes;
+            counted[input.storage->serial] += bytes;
             total += bytes;
         }
     }
     return total;
+}
+
+static void find_last_uses(lowering *l) {
+    for (size_t n = 0; n < l->graph->nodes.count; n++) {
+        const wn_node *node = l->graph->nodes.items[n];
+        for (int i = 0; i < node->output_count; i++)
+            l->notes[node->outputs[i].storage->serial].last_use = n;
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i].storage)
+                l->notes[node->inputs[i].storage->serial].last_use = n;
+    }
+}
+
+/* Follows a constant's recipe along its largest inputs. */
+static bool comes_from_weight(const wn_storage *storage) {
+    while (storage && !storage->data) {
+        const wn_node *writer = storage->writers;
+        storage = NULL;
+        for (int i = 0; writer && i < writer->input_count; i++)
+            if (writer->inputs[i].storage && (!storage || writer->inputs[i].storage->elements > storage->elements))
+                storage = writer->inputs[i].storage;
+    }
+    return storage && storage->home != WN_HOME_GRAPH && bytes_of(storage, storage->elements) >= MIN_WEIGHT_BYTES;
+}
+
+/* Masks and positions come with each new length, and after a cut so does anything that is made from data. These must
+ * not pile up in the model. */
+static wn_store *store_for(const lowering *l, const wn_node *node) {
+    bool shared = !l->program->first;
+    for (int i = 0; i < node->input_count; i++)
+        shared |= wn_is_constant(node->inputs[i]) && comes_from_weight(node->inputs[i].storage);
+    return shared && !node->op->elementwise ? &l->program->model->store : &l->segment->store;
 }
 
 static wn_status make_plan(lowering *l, const wn_node *node, const wn_problem *problem, wn_plan **plan) {
@@ -58,13 +85,11 @@ static wn_status make_plan(lowering *l, const wn_node *node, const wn_problem *p
         if (wn_is_constant(sources[i].view))
             constants[i] = wn_constant_of(&sources[i]);
     }
-    /* Masks and positions come with each new length, and must not pile up in the model. */
-    const bool own = node->op->elementwise;
     const wn_plan_request request = {.problem = problem,
                                      .streamed = l->program->streamed,
-                                     .reference = l->request->reference,
-                                     .constants = l->request->draft ? NULL : constants,
-                                     .store = own ? &l->program->store : &l->program->model->store};
+                                     .reference = l->program->request.reference,
+                                     .constants = l->program->request.draft ? NULL : constants,
+                                     .store = store_for(l, node)};
     return wn_plan_build(l->graph->context, &request, plan, l->graph->error);
 }
 
@@ -122,13 +147,13 @@ static wn_buffer buffer_of(const lowering *l, const wn_view *view) {
 
 static wn_status lower_node(lowering *l, size_t n) {
     const wn_node *node = l->graph->nodes.items[n];
-    wn_program *program = l->program;
+    wn_segment *segment = l->segment;
     wn_error *error = l->graph->error;
     wn_problem problem;
     wn_plan *plan = NULL;
     WN_TRY(wn_node_problem(node, true, &problem, error));
     WN_TRY(make_plan(l, node, &problem, &plan));
-    program->stages[program->stage_count++] = (wn_stage){plan, node->name};
+    segment->stages[segment->stage_count++] = (wn_stage){plan, node->name};
 
     /* Scratch is given back last and taken first, so that one plan after another works in the same warm memory. */
     const wn_extent scratch = wn_arena_take(&l->arena, (int64_t)plan->shared_scratch);
@@ -146,18 +171,18 @@ static wn_status lower_node(lowering *l, size_t n) {
     for (int i = 0; i < node->output_count; i++)
         release_if_dead(l, n, &node->outputs[i]);
     wn_arena_give_back(&l->arena, scratch);
-    if (l->request->draft)
+    if (l->program->request.draft)
         return WN_OK;
     const wn_placement placement = {inputs, outputs, {WN_SPACE_SCRATCH, .offset = (ptrdiff_t)scratch.offset}};
-    return wn_schedule_append(&l->graph->context->allocator, &program->schedule, &plan->schedule, &placement, n, error);
+    return wn_schedule_append(&l->graph->context->allocator, &segment->schedule, &plan->schedule, &placement, n, error);
 }
 
-wn_status wn_lower(wn_graph *graph, const wn_program_request *request, wn_program *program) {
-    lowering l = {graph, request, program, wn_graph_allocate(graph, graph->storage_count, sizeof *l.notes)};
-    program->stages = wn_pool_allocate(&program->pool, graph->nodes.count, sizeof *program->stages);
-    if (!l.notes || !program->stages)
+wn_status wn_lower(wn_graph *graph, const wn_program *program, wn_segment *segment) {
+    lowering l = {graph, program, segment, wn_graph_allocate(graph, graph->storage_count, sizeof *l.notes)};
+    segment->stages = wn_pool_allocate(&segment->pool, graph->nodes.count, sizeof *segment->stages);
+    if (!l.notes || !segment->stages)
         return wn_out_of_memory(graph->error);
-    program->streamed = survey(&l) > wn_device_last_cache(&graph->context->device) / 2;
+    find_last_uses(&l);
     for (size_t n = 0; n < graph->nodes.count; n++) {
         const wn_status status = lower_node(&l, n);
         if (status != WN_OK) {
@@ -165,6 +190,6 @@ wn_status wn_lower(wn_graph *graph, const wn_program_request *request, wn_progra
             return status;
         }
     }
-    program->arena_bytes = (size_t)l.arena.bytes;
+    segment->arena_bytes = (size_t)l.arena.bytes;
     return WN_OK;
 }

@@ -1,5 +1,7 @@
 #include "graph/model.h"
 
+#include "graph/steps.h"
+
 wn_status wn_model_create(const wn_context *context, wn_model **model, wn_error *error) {
     const wn_allocator *allocator = &context->allocator;
     *model = wn_allocate(allocator, sizeof **model);
@@ -24,6 +26,7 @@ void wn_model_close(wn_model *model) {
     for (size_t i = 0; i < model->mappings.count; i++)
         wn_platform_unmap(&model->mappings.items[i]);
     wn_release(allocator, model->mappings.items);
+    wn_script_release(&model->script);
     wn_store_release(&model->store);
     wn_pool_release(&model->pool);
     wn_release(allocator, model);
@@ -43,6 +46,10 @@ const wn_tensor_info *wn_model_input(const wn_model *model, size_t index) {
 
 const wn_tensor_info *wn_model_output(const wn_model *model, size_t index) {
     return index < model->output_count ? &model->outputs[index] : NULL;
+}
+
+const wn_shape *wn_model_default_shape(const wn_model *model, size_t index) {
+    return model->default_shapes && index < model->input_count ? &model->default_shapes[index] : NULL;
 }
 
 static wn_status refuse_shape(const wn_tensor_info *input, const wn_shape *given, wn_error *error) {

@@ -5,10 +5,7 @@
 #include <winnow/model.h>
 
 #include "dispatch/store.h"
-#include "graph/graph.h"
-
-/* Adds the model's nodes to the graph, and gives a view of each output. Threads may call it at once. */
-typedef void wn_import_function(const wn_model *model, wn_graph *graph, const wn_view *inputs, wn_view *outputs);
+#include "graph/script.h"
 
 struct wn_model {
     const wn_context *context;
@@ -21,7 +18,8 @@ struct wn_model {
 
     wn_tensor_info *inputs, *outputs;
     size_t input_count, output_count;
-    wn_import_function *import;
+    const wn_shape *default_shapes; /* NULL, or one per input */
+    wn_script script;
     const char *format; /* such as "onnx" */
     const void *parsed; /* the reader's own, in the pool */
 };

@@ -1,72 +1,96 @@
-#include "graph/lower.h"
-#include "graph/passes.h"
+#include <string.h>
 
-static wn_view *bind_inputs(wn_program *program, wn_graph *graph, const wn_shape *shapes) {
+#include "graph/bound.h"
+
+static wn_status bind_inputs(wn_program *program, const wn_shape *shapes, wn_error *error) {
     const wn_model *model = program->model;
-    wn_view *views = wn_graph_allocate(graph, model->input_count, sizeof *views);
-    for (size_t i = 0; views && i < model->input_count; i++) {
+    wn_graph checker = wn_graph_start(model->context, error);
+    for (size_t i = 0; i < model->input_count; i++) {
         wn_tensor_info *input = &program->inputs[i];
         *input = model->inputs[i];
-        if (!wn_graph_check(graph,
-                            wn_bind_input(&model->inputs[i], shapes ? &shapes[i] : NULL, &input->shape, graph->error)))
-            return NULL;
-        views[i] = wn_graph_storage(graph, WN_STORAGE_INPUT, input->dtype, &input->shape);
-        if (!views[i].storage) {
-            wn_error_prefix(graph->error, "input \"%s\"", input->name);
-            return NULL;
+        const wn_shape *given = shapes ? &shapes[i] : wn_model_default_shape(model, i);
+        WN_TRY(wn_bind_input(&model->inputs[i], given, &input->shape, error));
+        if (!wn_graph_check_shape(&checker, input->dtype, &input->shape)) {
+            wn_error_prefix(error, "input \"%s\"", input->name);
+            return checker.status;
         }
-        views[i].storage->index = i;
     }
-    return views;
+    return WN_OK;
 }
 
-/* Each output starts as a copy, which a pass removes wherever it can. */
-static void bind_output(wn_program *program, wn_graph *graph, size_t index, wn_view value) {
-    const wn_tensor_info *declared = &program->model->outputs[index];
-    if (declared->dtype != WN_DTYPE_NONE && declared->dtype != wn_view_dtype(value))
-        wn_graph_fail(graph, WN_ERROR_FORMAT, "output \"%s\" is declared as %s, but its node gives %s", declared->name,
-                      wn_dtype_name(declared->dtype), wn_dtype_name(wn_view_dtype(value)));
-    const wn_view target = wn_graph_storage(graph, WN_STORAGE_OUTPUT, wn_view_dtype(value), &value.layout.shape);
-    if (!target.storage)
-        return;
-    target.storage->index = index;
-    graph->node_name = declared->name;
-    wn_graph_write(graph, value, target);
-    wn_tensor_info *output = &program->outputs[index];
-    *output = declared->shape.rank == wn_view_rank(value) ? *declared : (wn_tensor_info){.name = declared->name};
-    output->dtype = wn_view_dtype(value);
-    output->shape = value.layout.shape;
+static wn_status start_variables(wn_program *program, wn_error *error) {
+    const wn_script *script = &program->model->script;
+    for (size_t i = 0; i < script->variables.count; i++) {
+        const wn_weight *initial = &script->variables.items[i].initial;
+        wn_live live = {script->variables.items[i].value,
+                        .view.layout = wn_dense(initial->dtype, initial->shape.rank, initial->shape.dims)};
+        const size_t bytes = wn_dense_bytes(&live.view.layout);
+        if (!program->request.draft && !(live.data = wn_pool_allocate(&program->pool, bytes, 1)))
+            return wn_out_of_memory(error);
+        if (live.data && initial->data)
+            memcpy(live.data, initial->data, bytes);
+        program->variables[i].initial = program->variables[i].current = live;
+    }
+    return WN_OK;
 }
 
-static wn_status build(wn_program *program, wn_graph *graph, const wn_program_request *request) {
-    static void (*const passes[])(wn_graph *) = {wn_fuse_patterns, wn_fuse_epilogues, wn_look_up_one_hots,
-                                                 wn_share_copies, wn_elide_copies};
+static wn_status prepare_calls(wn_program *program, wn_error *error) {
+    const wn_script *script = &program->model->script;
+    size_t most = 0;
+    for (const wn_script_step *step = script->steps.items; step < script->steps.items + script->steps.count; step++) {
+        const wn_script_call *call = step->call;
+        if (call && call->input_count + call->output_count > most)
+            most = call->input_count + call->output_count;
+        if (call && call->check && !program->request.draft)
+            WN_TRY(wn_blame_step(step, call->check(call->user, error), error));
+    }
+    program->call.infos = wn_pool_allocate(&program->pool, most, sizeof *program->call.infos);
+    program->call.inputs = wn_pool_allocate(&program->pool, most, sizeof *program->call.inputs);
+    program->call.outputs = wn_pool_allocate(&program->pool, most, sizeof *program->call.outputs);
+    program->call.results = wn_pool_allocate(&program->pool, most, sizeof *program->call.results);
+    const bool granted = program->call.infos && program->call.inputs && program->call.outputs && program->call.results;
+    return granted ? WN_OK : wn_out_of_memory(error);
+}
+
+static bool allocate_arrays(wn_program *program) {
     const wn_model *model = program->model;
-    program->inputs = wn_pool_allocate(&program->pool, model->input_count, sizeof *program->inputs);
-    program->outputs = wn_pool_allocate(&program->pool, model->output_count, sizeof *program->outputs);
-    if (!program->inputs || !program->outputs)
-        return wn_out_of_memory(graph->error);
-    const wn_view *inputs = bind_inputs(program, graph, request->input_shapes);
-    wn_view *outputs = wn_graph_allocate(graph, model->output_count, sizeof *outputs);
-    if (!inputs || !outputs)
-        return graph->status;
-    model->import(model, graph, inputs, outputs);
-    for (size_t i = 0; i < model->output_count; i++)
-        bind_output(program, graph, i, outputs[i]);
-    for (size_t i = 0; i < WN_COUNT(passes) && graph->status == WN_OK; i++) {
-        wn_graph_prune(graph);
-        passes[i](graph);
-    }
-    WN_TRY(graph->status);
-    wn_graph_prune(graph);
-    return wn_lower(graph, request, program);
+    wn_pool *pool = &program->pool;
+    program->inputs = wn_pool_allocate(pool, model->input_count, sizeof *program->inputs);
+    program->outputs = wn_pool_allocate(pool, model->output_count, sizeof *program->outputs);
+    program->results = wn_pool_allocate(pool, model->output_count, sizeof *program->results);
+    program->result_blocks = wn_pool_allocate(pool, model->output_count, sizeof *program->result_blocks);
+    program->fed_blocks = wn_pool_allocate(pool, model->output_count, sizeof *program->fed_blocks);
+    program->segments = wn_pool_allocate(pool, model->script.steps.count + 1, sizeof *program->segments);
+    program->lists = wn_pool_allocate(pool, model->script.list_count, sizeof *program->lists);
+    program->variables = wn_pool_allocate(pool, model->script.variables.count, sizeof *program->variables);
+    return program->inputs && program->outputs && program->results && program->result_blocks && program->fed_blocks &&
+           program->segments && program->lists && program->variables;
 }
 
-static wn_status allocate_memory(wn_program *program, wn_error *error) {
-    const size_t bytes = program->arena_bytes + wn_schedule_thread_bytes(&program->schedule);
-    program->memory = wn_allocate(&program->model->context->allocator, bytes);
-    if (!program->memory)
-        return wn_fail(error, WN_ERROR_MEMORY, "out of memory: these shapes need an arena of %zu bytes", bytes);
+static void describe_outputs(wn_program *program) {
+    for (size_t i = 0; i < program->model->output_count; i++) {
+        wn_tensor_info *output = &program->outputs[i];
+        *output = program->model->outputs[i];
+        if (!program->whole)
+            continue;
+        if (output->shape.rank != program->results[i].shape.rank)
+            *output = (wn_tensor_info){.name = output->name};
+        output->dtype = program->results[i].dtype;
+        output->shape = program->results[i].shape;
+    }
+}
+
+/* A dry walk binds what it can and leaves the blocks that runs need. Variables alternate between two each. */
+static wn_status build(wn_program *program, const wn_shape *shapes, wn_error *error) {
+    if (!allocate_arrays(program))
+        return wn_out_of_memory(error);
+    WN_TRY(bind_inputs(program, shapes, error));
+    WN_TRY(start_variables(program, error));
+    WN_TRY(prepare_calls(program, error));
+    for (int walks = program->model->script.variables.count > 0 ? 2 : 1; walks > 0; walks--)
+        WN_TRY(wn_walk_script(&(wn_walk){program, .error = error, .dry = true}));
+    wn_program_reset(program);
+    describe_outputs(program);
     return WN_OK;
 }
 
@@ -79,12 +103,11 @@ wn_status wn_program_build(wn_model *model, const wn_program_request *request, w
     wn_program *made = wn_allocate(allocator, sizeof *made);
     if (!made)
         return wn_out_of_memory(error);
-    *made = (wn_program){.model = model, .pool = {.allocator = allocator}, .store = wn_store_over(allocator)};
-    wn_graph graph = wn_graph_start(model->context, error);
-    wn_status status = build(made, &graph, request);
-    wn_graph_release(&graph);
-    if (status == WN_OK && !request->draft)
-        status = allocate_memory(made, error);
+    *made = (wn_program){model, *request, {.allocator = allocator}, .blocks = {allocator}};
+    made->request.input_shapes = NULL;
+    if (request->kept_bindings == 0)
+        made->request.kept_bindings = WN_KEPT_BINDINGS;
+    const wn_status status = build(made, request->input_shapes, error);
     if (status == WN_OK)
         *program = made;
     else
@@ -96,43 +119,95 @@ wn_status wn_program_create(wn_model *model, const wn_shape *input_shapes, wn_pr
     return wn_program_build(model, &(wn_program_request){.input_shapes = input_shapes}, program, error);
 }
 
+void wn_program_reset(wn_program *program) {
+    for (size_t i = 0; program && program->variables && i < program->model->script.variables.count; i++) {
+        wn_block_drop(&program->blocks, program->variables[i].current.block);
+        program->variables[i].current = program->variables[i].initial;
+    }
+}
+
+static void drop_blocks(wn_program *program, wn_block **one_per_output) {
+    for (size_t i = 0; one_per_output && i < program->model->output_count; i++) {
+        wn_block_drop(&program->blocks, one_per_output[i]);
+        one_per_output[i] = NULL;
+    }
+}
+
 void wn_program_destroy(wn_program *program) {
     if (!program)
         return;
-    const wn_allocator *allocator = &program->model->context->allocator;
-    for (size_t i = 0; i < program->stage_count; i++)
-        wn_plan_destroy(program->stages[i].plan);
-    wn_schedule_release(allocator, &program->schedule);
-    wn_store_release(&program->store);
-    wn_pool_release(&program->pool);
+    const wn_allocator *allocator = program->pool.allocator;
+    wn_program_reset(program);
+    drop_blocks(program, program->result_blocks);
+    wn_blocks_release(&program->blocks);
+    wn_program_release_segments(program);
+    wn_release(allocator, (void *)program->used.items);
+    wn_release(allocator, program->key.items);
+    wn_release(allocator, program->state.items);
+    wn_release(allocator, program->next_state.items);
     wn_release(allocator, program->memory);
+    wn_pool_release(&program->pool);
     wn_release(allocator, program);
 }
 
-static wn_status check_buffer(const char *role, const wn_tensor_info *info, const void *buffer, wn_error *error) {
-    if (!buffer && wn_shape_elements(&info->shape) > 0)
-        return wn_fail(error, WN_ERROR_ARGUMENT, "the buffer of %s \"%s\" is NULL", role, info->name);
-    if (((uintptr_t)buffer & (wn_dtype_size(info->dtype) - 1)) != 0)
-        return wn_fail(error, WN_ERROR_ARGUMENT, "the buffer of %s \"%s\" is not aligned to its %s elements", role,
-                       info->name, wn_dtype_name(info->dtype));
-    return WN_OK;
+/* Running */
+
+static wn_status check_alignment(const char *role, const wn_tensor_info *info, const void *buffer, wn_error *error) {
+    if (((uintptr_t)buffer & (wn_dtype_size(info->dtype) - 1)) == 0)
+        return WN_OK;
+    return wn_fail(error, WN_ERROR_ARGUMENT, "the buffer of %s \"%s\" is not aligned to its %s elements", role,
+                   info->name, wn_dtype_name(info->dtype));
+}
+
+static wn_status check_input(const wn_tensor_info *input, const void *buffer, wn_error *error) {
+    if (!buffer && wn_shape_elements(&input->shape) > 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "the buffer of input \"%s\" is NULL", input->name);
+    return check_alignment("input", input, buffer, error);
+}
+
+static wn_status check_output(const wn_tensor_info *output, const void *buffer, wn_error *error) {
+    bool known = output->dtype != WN_DTYPE_NONE && output->shape.rank != WN_UNKNOWN;
+    for (int axis = 0; axis < output->shape.rank; axis++)
+        known &= output->shape.dims[axis] != WN_UNKNOWN;
+    if (!known)
+        return wn_fail(error, WN_ERROR_ARGUMENT,
+                       "the size of output \"%s\" depends on data; pass NULL for it, and call wn_program_result",
+                       output->name);
+    return check_alignment("output", output, buffer, error);
+}
+
+/* The last run's results make way for this one's, except those that it reads. */
+static void retire_results(wn_program *program, const void *const *inputs) {
+    for (size_t i = 0; i < program->model->output_count; i++) {
+        wn_block *block = program->result_blocks[i];
+        for (size_t k = 0; block && inputs && k < program->model->input_count && !program->fed_blocks[i]; k++) {
+            if ((uintptr_t)inputs[k] - (uintptr_t)wn_block_data(block) < wn_block_bytes(block)) {
+                wn_block_share(block);
+                program->fed_blocks[i] = block;
+            }
+        }
+    }
+    drop_blocks(program, program->result_blocks);
 }
 
 wn_status wn_program_run(wn_program *program, const void *const *inputs, void *const *outputs, wn_error *error) {
-    if (!program || !program->memory)
+    if (!program || program->request.draft)
         return wn_fail(error, WN_ERROR_ARGUMENT, "the program is %s, and cannot run", program ? "a draft" : "NULL");
     const wn_model *model = program->model;
+    program->has_results = false;
     for (size_t i = 0; i < model->input_count; i++)
-        WN_TRY(check_buffer("input", &program->inputs[i], inputs ? inputs[i] : NULL, error));
-    for (size_t i = 0; i < model->output_count; i++)
-        WN_TRY(check_buffer("output", &program->outputs[i], outputs ? outputs[i] : NULL, error));
-    const wn_frame frame = {inputs, outputs, program->memory, program->memory + program->arena_bytes};
-    size_t stage = 0;
-    const wn_status status = wn_schedule_run(model->context, &program->schedule, &frame, &stage, error);
-    if (status != WN_OK)
-        wn_error_prefix(error, "node \"%s\"", program->stages[stage].node_name);
+        WN_TRY(check_input(&program->inputs[i], inputs ? inputs[i] : NULL, error));
+    for (size_t i = 0; outputs && i < model->output_count; i++)
+        if (outputs[i])
+            WN_TRY(check_output(&program->outputs[i], outputs[i], error));
+    retire_results(program, inputs);
+    const wn_status status = wn_walk_script(&(wn_walk){program, inputs, outputs, error});
+    drop_blocks(program, program->fed_blocks);
+    program->has_results = status == WN_OK;
     return status;
 }
+
+/* Descriptions */
 
 const wn_tensor_info *wn_program_input(const wn_program *program, size_t index) {
     return index < program->model->input_count ? &program->inputs[index] : NULL;
@@ -142,26 +217,62 @@ const wn_tensor_info *wn_program_output(const wn_program *program, size_t index)
     return index < program->model->output_count ? &program->outputs[index] : NULL;
 }
 
+const wn_result *wn_program_result(const wn_program *program, size_t index) {
+    return program->has_results && index < program->model->output_count ? &program->results[index] : NULL;
+}
+
 size_t wn_program_plan_count(const wn_program *program) {
-    return program->stage_count;
+    size_t count = 0;
+    for (size_t i = 0; i < program->used.count; i++)
+        count += program->used.items[i]->stage_count;
+    return count;
+}
+
+/* Turns the index of a plan into that of a stage of the segment. NULL past the last. */
+static const wn_segment *segment_of(const wn_program *program, size_t *index) {
+    for (size_t i = 0; i < program->used.count; i++) {
+        if (*index < program->used.items[i]->stage_count)
+            return program->used.items[i];
+        *index -= program->used.items[i]->stage_count;
+    }
+    return NULL;
 }
 
 const wn_plan *wn_program_plan_at(const wn_program *program, size_t index) {
-    return index < program->stage_count ? program->stages[index].plan : NULL;
+    const wn_segment *segment = segment_of(program, &index);
+    return segment ? segment->stages[index].plan : NULL;
 }
 
 const wn_plan_info *wn_program_plan(const wn_program *program, size_t index) {
-    return index < program->stage_count ? wn_plan_describe(program->stages[index].plan) : NULL;
+    const wn_plan *plan = wn_program_plan_at(program, index);
+    return plan ? wn_plan_describe(plan) : NULL;
+}
+
+int64_t wn_program_plan_runs(const wn_program *program, size_t index) {
+    const wn_segment *segment = segment_of(program, &index);
+    return segment ? segment->runs : 0;
 }
 
 const char *wn_program_node_name(const wn_program *program, size_t index) {
-    return index < program->stage_count ? program->stages[index].node_name : NULL;
+    const wn_segment *segment = segment_of(program, &index);
+    return segment ? segment->stages[index].node_name : NULL;
 }
 
 bool wn_program_streamed(const wn_program *program) {
     return program->streamed;
 }
 
+bool wn_program_depends_on_data(const wn_program *program) {
+    return !program->whole;
+}
+
+size_t wn_program_segment_count(const wn_program *program) {
+    return program->segment_count;
+}
+
 size_t wn_program_arena_bytes(const wn_program *program) {
-    return program->arena_bytes;
+    size_t bytes = 0;
+    for (size_t i = 0; i < program->used.count; i++)
+        bytes = program->used.items[i]->arena_bytes > bytes ? program->used.items[i]->arena_bytes : bytes;
+    return bytes;
 }

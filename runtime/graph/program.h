@@ -6,10 +6,13 @@
 
 #include "dispatch/plan.h"
 
+#define WN_KEPT_BINDINGS 32
+
 typedef struct wn_program_request {
     const wn_shape *input_shapes;
-    bool draft;     /* make draft plans: nothing is packed, and the program describes itself but cannot run */
-    bool reference; /* plan with references only */
+    bool draft;           /* make draft plans: nothing is packed, and the program describes itself but cannot run */
+    bool reference;       /* plan with references only */
+    size_t kept_bindings; /* for each place where a segment starts; 0 for WN_KEPT_BINDINGS */
 } wn_program_request;
 
 wn_status wn_program_build(wn_model *model, const wn_program_request *request, wn_program **program, wn_error *error);
@@ -20,6 +23,12 @@ bool wn_program_streamed(const wn_program *program);
 /* The plan behind wn_program_plan, and the name of the model's node that it came from. */
 const wn_plan *wn_program_plan_at(const wn_program *program, size_t index);
 const char *wn_program_node_name(const wn_program *program, size_t index);
+
+/* Whether data decides a branch or a shape, so that only a run finds all the plans. */
+bool wn_program_depends_on_data(const wn_program *program);
+
+/* Those that are bound now. */
+size_t wn_program_segment_count(const wn_program *program);
 
 size_t wn_program_arena_bytes(const wn_program *program);
 

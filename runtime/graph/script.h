@@ -70,6 +70,9 @@ wn_script *wn_script_start(wn_model *model, wn_error *error);
 /* Names the values of the model's inputs and outputs, whose counts are set by now. Gives the script's status. */
 wn_status wn_script_finish(wn_script *script, const wn_value *inputs, const wn_value *outputs);
 
+/* Cleared, and freed with the model. NULL after any failure. */
+void *wn_script_allocate(wn_script *script, size_t count, size_t size);
+
 /* These give a new value, or WN_NO_VALUE after a failure. Reading one that nothing has written fails at binding. */
 wn_value wn_script_value(wn_script *script);
 wn_value wn_script_weight(wn_script *script, const wn_weight *weight);

@@ -78,7 +78,7 @@ def test_open_dimensions_take_any_size(winnow, length):
     check(winnow, g, g.MatMul(g.Add(x, positions), g.weight(4, 5)))
 
 
-@pytest.mark.parametrize("opset", [6, 99])
+@pytest.mark.parametrize("opset", [0, 99])
 def test_opset_out_of_range_is_refused(winnow, opset):
     g = Graph(opset)
     assert f"opset {opset} is not supported" in refusal(winnow, g, g.Relu(g.input(3)))
@@ -94,4 +94,4 @@ def test_unknown_ops_inside_branches_are_listed_too(winnow):
     body = onnx.helper.make_graph([onnx.helper.make_node("Frobnicate", [], ["z"])], "body", [], [])
     g = Graph()
     y = g.If(g.input(3), then_branch=body, else_branch=body)
-    assert "unsupported ops: If, Frobnicate;" in refusal(winnow, g, y)
+    assert "unsupported op: Frobnicate;" in refusal(winnow, g, y)

@@ -101,7 +101,6 @@ REFUSALS = {
     "mode=cubic is not supported": lambda g, x: g.Resize(x, "", [1.0, 1.0, 2.0, 2.0], mode="cubic"),
     "the attribute slope is not supported": lambda g, x: g.Relu(x, slope=2.0),
     "the attribute axis has the wrong type": lambda g, x: g.Softmax(x, axis=1.0),
-    "its input shape depends on the data of a run": lambda g, x: g.Reshape(x, g.feed(np.array([-1]))),
     "the element type float16 is not supported": lambda g, x: g.Cast(x, to=10),
     "axis 4 is out of range": lambda g, x: g.Softmax(x, axis=4),
     "[2,8,7,6] cannot be reshaped to [5,5]": lambda g, x: g.Reshape(x, [5, 5]),

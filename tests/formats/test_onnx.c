@@ -86,12 +86,12 @@ Test(onnx, what_is_no_model_is_named) {
 
 Test(onnx, unknown_ops_are_listed_once_each) {
     message g = {0};
-    add_node(&g, "LSTM x -> a");
+    add_node(&g, "Twist x -> a");
     add_node(&g, "Relu a -> b");
-    add_node(&g, "Einsum b -> c");
-    add_node(&g, "LSTM c -> y");
+    add_node(&g, "Shout b -> c");
+    add_node(&g, "Twist c -> y");
     cr_assert_eq(try_graph(g), WN_ERROR_UNSUPPORTED);
-    assert_message_has("unsupported ops: LSTM, Einsum;");
+    assert_message_has("unsupported ops: Twist, Shout;");
 }
 
 Test(onnx, broken_links_between_nodes_are_named) {
@@ -128,11 +128,12 @@ Test(onnx, deeply_nested_graphs_need_no_deep_stack) {
     for (int depth = 0; depth < 5000; depth++) {
         message attribute = {0}, node = {0};
         put_message(&attribute, 6, g);
+        put_int(&attribute, 20, 5);
         put_bytes(&node, 4, "If", 2);
         put_message(&node, 5, attribute);
         g = (message){0};
         put_message(&g, 1, node);
     }
     cr_assert_eq(try_graph(g), WN_ERROR_UNSUPPORTED);
-    assert_message_has("unsupported op: If;");
+    assert_message_has("nest more than 32 deep");
 }

@@ -166,9 +166,8 @@ Test(program, bad_shapes_are_refused_by_name) {
 Test(program, missing_buffer_is_refused_by_name) {
     open_model(small_network());
     wn_program *program = bind_model(&IMAGE);
-    const float x[4 * 6 * 6] = {0};
-    cr_assert_eq(wn_program_run(program, (const void *[]){x}, (void *[]){NULL}, &the.error), WN_ERROR_ARGUMENT);
-    assert_message_has("output \"y\" is NULL");
+    cr_assert_eq(wn_program_run(program, (const void *[]){NULL}, NULL, &the.error), WN_ERROR_ARGUMENT);
+    assert_message_has("input \"x\" is NULL");
     wn_program_destroy(program);
 }
 

@@ -30,8 +30,8 @@ class _Shape(ctypes.Structure):
     _fields_ = (("rank", c_int), ("dims", c_int64 * MAX_RANK))
 
 
-class _TensorInfo(ctypes.Structure):
-    _fields_ = (("name", c_char_p), ("dtype", c_int), ("shape", _Shape))
+class _Result(ctypes.Structure):
+    _fields_ = (("dtype", c_int), ("shape", _Shape), ("data", c_void_p))
 
 
 class _PlanInfo(ctypes.Structure):
@@ -61,9 +61,9 @@ _RESULTS: dict[str, Any] = {
     "wn_plan_scratch_size": c_size_t,
     "wn_problem_output_count": c_size_t,
     "wn_problem_output_shape": POINTER(_Shape),
-    "wn_program_output": POINTER(_TensorInfo),
     "wn_program_plan": POINTER(_PlanInfo),
     "wn_program_plan_count": c_size_t,
+    "wn_program_result": POINTER(_Result),
     "wn_source_name": c_char_p,
 }
 
@@ -91,11 +91,14 @@ class Runner:
     plans: list[PlanInfo]
     outputs: Tensors
     buffers: Sequence[Array | None]  # the call points into these
+    finish: Callable[[], None] = lambda: None  # brings plans and outputs up to date after a call
+    reset: Callable[[], None] = lambda: None  # of a program's variables
 
     def run(self) -> Tensors:
         if self.call():
             raise LibraryError(self.error)
-        return self.outputs
+        self.finish()
+        return list(self.outputs)
 
 
 def aligned(tensor: Array) -> Array:
@@ -136,14 +139,17 @@ class Library:
         model = self._make(c.wn_model_open, c.wn_model_close, self._context, os.fsencode(path))
         shapes = (_Shape * len(inputs))(*(_Shape(tensor.ndim, tensor.shape) for tensor in inputs))
         program = self._make(c.wn_program_create, c.wn_program_destroy, model, shapes)
-        ports = [c.wn_program_output(program, c_size_t(i)).contents for i in range(c.wn_model_output_count(model))]
-        outputs = [self._allocate(port.dtype, port.shape) for port in ports]
-        plans = [
-            self._describe(c.wn_program_plan(program, c_size_t(i))) for i in range(c.wn_program_plan_count(program))
-        ]
+        outputs: Tensors = []
+        plans = self._plans_of(program)
+
+        def finish() -> None:
+            indices = map(c_size_t, range(c.wn_model_output_count(model)))
+            outputs[:] = [self._copy(c.wn_program_result(program, i).contents) for i in indices]
+            plans[:] = self._plans_of(program)
+
         error = _Error()
-        call = functools.partial(c.wn_program_run, program, _pointers(inputs), _pointers(outputs), byref(error))
-        return Runner(call, error, plans, outputs, inputs)
+        call = functools.partial(c.wn_program_run, program, _pointers(inputs), None, byref(error))
+        return Runner(call, error, plans, outputs, inputs, finish, functools.partial(c.wn_program_reset, program))
 
     def outputs_of(self, text: str) -> Tensors:
         """Dense tensors of the dtypes and shapes that a problem gives."""
@@ -189,6 +195,17 @@ class Library:
 
     def _allocate(self, dtype: int, shape: _Shape) -> Array:
         return aligned(np.zeros(shape.dims[: shape.rank], DTYPES[self._c.wn_dtype_name(dtype).decode()]))
+
+    def _copy(self, result: _Result) -> Array:
+        tensor = self._allocate(result.dtype, result.shape)
+        ctypes.memmove(tensor.ctypes.data, result.data, tensor.nbytes)
+        return tensor
+
+    def _plans_of(self, program: c_void_p) -> list[PlanInfo]:
+        c = self._c
+        return [
+            self._describe(c.wn_program_plan(program, c_size_t(i))) for i in range(c.wn_program_plan_count(program))
+        ]
 
     def _describe(self, info: Any) -> PlanInfo:
         return PlanInfo(info.contents.choice.decode(), self._c.wn_source_name(info.contents.source).decode())

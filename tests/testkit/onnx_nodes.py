@@ -17,14 +17,6 @@ from testkit.dtypes import float_info, is_float, numbers
 from testkit.library import Library, LibraryError, aligned
 from testkit.tensors import Tensors
 
-# The inputs that must be constant, which the tests pass as inputs of the model.
-PARAMETERS = {
-    **dict.fromkeys(["ConstantOfShape", "Range", "HannWindow", "HammingWindow", "BlackmanWindow"], 0),
-    **dict.fromkeys(["CumSum", "Dropout", "Expand", "Pad", "Reshape", "Resize", "Slice", "Split", "Squeeze"], 1),
-    **dict.fromkeys(["Tile", "Unsqueeze", "Upsample", "TopK", "OneHot", "CumProd", "Col2Im", "AffineGrid"], 1),
-    **dict.fromkeys(["CenterCropPad", "LogCumSumExp", "Trilu", "DFT", "STFT"], 1),
-}
-
 
 @dataclass(frozen=True)
 class NodeCase:
@@ -66,19 +58,6 @@ def _is_tensor(value: object) -> bool:
     return isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OUS"
 
 
-def _with_constant_parameters(model: onnx.ModelProto, inputs: list[Any]) -> list[Any]:
-    names = set()
-    for node in model.graph.node:
-        names.update(node.input[1 if node.op_type.startswith("Reduce") else PARAMETERS.get(node.op_type, 99) :])
-    kept = []
-    for port, tensor in zip(model.graph.input, inputs, strict=True):
-        if port.name in names:
-            model.graph.initializer.append(numpy_helper.from_array(np.asarray(tensor), port.name))
-        else:
-            kept.append(tensor)
-    return kept
-
-
 def _compare(outputs: Tensors, expected: list[Any], case: NodeCase) -> None:
     """With the tolerances of onnx's own runner, which gives bfloat16 two steps."""
     for output, wanted in zip(outputs, map(np.asarray, expected), strict=True):
@@ -94,10 +73,9 @@ def check(library: Library, name: str, folder: Path) -> str | None:
     """Gives the message if Winnow refuses the test, and fails if it gives a wrong answer."""
     case = cases()[name]
     for index, (inputs, expected) in enumerate(case.data_sets):
-        model = onnx.load_from_string(case.model)
-        fed = _with_constant_parameters(model, inputs) if all(map(_is_tensor, inputs)) else []
+        fed = inputs if all(map(_is_tensor, inputs)) else []
         path = folder / f"model_{index}.onnx"
-        onnx.save(model, path)
+        path.write_bytes(case.model)
         try:
             outputs = library.program(path, [aligned(np.asarray(tensor)) for tensor in fed]).run()
         except LibraryError as error:

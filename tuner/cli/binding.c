@@ -154,6 +154,7 @@ static wn_status take_file(binder *self, size_t index, const char *path, wn_erro
         return wn_fail(error, WN_ERROR_ARGUMENT, "%s: input \"%s\" has more than one --input; pass only one",
                        self->target->name, input_at(self, index)->name);
     WN_TRY(wn_tensor_read(&self->session->allocator, path, file, error));
+    wn_tensor_adopt(file, input_at(self, index)->dtype);
     return give_shape(self, index, path, file->dtype, &file->shape, error);
 }
 
@@ -243,7 +244,7 @@ static wn_status check_all_bound(const binder *self, wn_error *error) {
     wn_text names = wn_text_over(what, sizeof what), flags = wn_text_over(how, sizeof how);
     for (size_t i = 0; i < self->input_count; i++) {
         const wn_tensor_info *input = input_at(self, i);
-        if (self->given[i].origin)
+        if (self->given[i].origin || wn_model_default_shape(self->target->model, i))
             continue;
         if (has_nameless_dim(input)) {
             wn_print(&names, "%sone with no name in input \"%s\"", names.length ? ", " : "", input->name);
@@ -317,9 +318,15 @@ static wn_status make_binding(const binder *self, size_t combination, wn_binding
         const wn_tensor_info *input = input_at(self, i);
         wn_shape *shape = &binding->shapes[i];
         *shape = self->given[i].origin ? self->given[i].shape : input->shape;
-        for (int d = 0; d < shape->rank; d++)
-            if (shape->dims[d] < 0)
+        const wn_shape *proposed = wn_model_default_shape(self->target->model, i);
+        if (shape->rank < 0 && proposed)
+            *shape = *proposed;
+        for (int d = 0; d < shape->rank; d++) {
+            if (shape->dims[d] < 0 && input->dim_names[d])
                 shape->dims[d] = size_in_combination(self, input->dim_names[d], combination);
+            if (shape->dims[d] < 0 && proposed)
+                shape->dims[d] = proposed->dims[d];
+        }
     }
     return WN_OK;
 }

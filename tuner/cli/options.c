@@ -30,6 +30,13 @@ static wn_status read_threads(const char *text, int *threads, wn_error *error) {
     return WN_OK;
 }
 
+static wn_status read_count(const char *text, int64_t *count, wn_error *error) {
+    const char *cursor = text;
+    if (!wn_scan_int(&cursor, count) || *cursor || *count < 1)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not a whole number above 0", text);
+    return WN_OK;
+}
+
 static wn_status read_duration(const char *text, double *seconds, wn_error *error) {
     static const struct {
         const char *suffix;
@@ -67,6 +74,7 @@ static wn_status store_value(const wn_option *option, const char *text, void *fi
     case WN_OPTION_TEXT: *(const char **)field = text; break;
     case WN_OPTION_REPEATED: words->items[words->count++] = text; break;
     case WN_OPTION_THREADS: return read_threads(text, field, error);
+    case WN_OPTION_COUNT: return read_count(text, field, error);
     case WN_OPTION_DURATION: return read_duration(text, field, error);
     case WN_OPTION_FAMILY: return read_family(text, field, error);
     }

@@ -20,6 +20,7 @@ typedef struct wn_arguments {
     const char *db, *output_dir, *profile, *require;
     wn_family family;
     int threads;
+    int64_t loop_limit;
     double budget, time, timeout; /* seconds */
     wn_words dims, shapes, inputs, targets;
 } wn_arguments;
@@ -29,6 +30,7 @@ typedef enum wn_option_kind {
     WN_OPTION_TEXT,     /* const char * */
     WN_OPTION_REPEATED, /* wn_words */
     WN_OPTION_THREADS,  /* int */
+    WN_OPTION_COUNT,    /* int64_t, above 0 */
     WN_OPTION_DURATION, /* double */
     WN_OPTION_FAMILY,   /* wn_family */
 } wn_option_kind;
@@ -54,7 +56,9 @@ typedef struct wn_option {
 #define WN_MODEL_OPTIONS                                                                                               \
     WN_OPTION("dim", "NAME=N[,N...]", REPEATED, dims, "bind a model's symbolic dimension"),                            \
         WN_OPTION("shape", "[NAME=]D,D...", REPEATED, shapes, "give the whole shape of a model's input"),              \
-        WN_OPTION("input", "[NAME=]FILE", REPEATED, inputs, "a model's input, as .npy or .pb; it gives its shape too")
+        WN_OPTION("input", "[NAME=]FILE", REPEATED, inputs,                                                            \
+                  "a model's input, as .npy or .pb; it gives its shape too"),                                          \
+        WN_OPTION("loop-limit", "N", COUNT, loop_limit, "the most iterations of a model's loop (default: 1000000)")
 
 /* For each command that dispatches. */
 #define WN_DISPATCH_OPTIONS                                                                                            \

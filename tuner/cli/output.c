@@ -90,7 +90,7 @@ void wn_count_plan(json_t *report, const wn_plan_info *plan, int64_t count) {
 
 void wn_count_program(json_t *report, const wn_program *program) {
     for (size_t i = 0; i < wn_program_plan_count(program); i++)
-        wn_count_plan(report, wn_program_plan(program, i), 1);
+        wn_count_plan(report, wn_program_plan(program, i), wn_program_plan_runs(program, i));
 }
 
 void wn_print_dispatch(const json_t *report) {

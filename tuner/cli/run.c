@@ -51,14 +51,15 @@ static output_paths paths_of(const char *folder, size_t index) {
     return paths;
 }
 
-static bool write_npy(const char *path, const wn_tensor_info *tensor, const void *data) {
+static bool write_npy(const char *path, const wn_result *tensor) {
     FILE *file = fopen(path, "wb");
     if (!file)
         return false;
     char header[WN_NPY_HEADER_SIZE];
     const size_t header_size = wn_npy_header(tensor->dtype, &tensor->shape, header);
     const size_t size = (size_t)wn_shape_elements(&tensor->shape) * wn_dtype_size(tensor->dtype);
-    const bool written = fwrite(header, 1, header_size, file) == header_size && fwrite(data, 1, size, file) == size;
+    const bool written =
+        fwrite(header, 1, header_size, file) == header_size && fwrite(tensor->data, 1, size, file) == size;
     return fclose(file) == 0 && written;
 }
 
@@ -68,7 +69,7 @@ static wn_status write_outputs(const wn_instance *instance, const char *folder, 
     wn_status status = WN_OK;
     for (size_t i = 0; i < instance->output_count && status == WN_OK; i++) {
         const output_paths paths = paths_of(folder, i);
-        if (!write_npy(paths.partial, wn_program_output(instance->program, i), instance->outputs[i]))
+        if (!write_npy(paths.partial, wn_program_result(instance->program, i)))
             status = wn_fail(error, WN_ERROR_IO, "%s: cannot write: %s", paths.final, strerror(errno));
     }
     for (size_t i = 0; i < instance->output_count; i++) {
@@ -85,10 +86,11 @@ static wn_status describe_run(const wn_session *session, const wn_instance *inst
     json_t *outputs = json_array();
     WN_TRY(wn_json_set(report, "outputs", outputs, error));
     for (size_t i = 0; i < instance->output_count; i++) {
-        const wn_tensor_info *output = wn_program_output(instance->program, i);
+        const wn_result *output = wn_program_result(instance->program, i);
+        const char *name = wn_program_output(instance->program, i)->name;
         const output_paths paths = paths_of(session->arguments.output_dir, i);
         json_t *row =
-            json_pack("{s:o, s:s, s:o, s:o}", "name", wn_json_text(output->name), "dtype", wn_dtype_name(output->dtype),
+            json_pack("{s:o, s:s, s:o, s:o}", "name", wn_json_text(name), "dtype", wn_dtype_name(output->dtype),
                       "shape", wn_json_shape(&output->shape), "file", wn_json_text(paths.final));
         WN_TRY(wn_json_append(outputs, row, error));
     }

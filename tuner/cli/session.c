@@ -31,6 +31,7 @@ wn_status wn_session_make_context(const wn_session *session, const wn_table *tab
     options.table = table;
     options.threads = session->arguments.threads;
     options.family = family;
+    options.loop_limit = session->arguments.loop_limit;
     return wn_context_create(&options, context, error);
 }
 

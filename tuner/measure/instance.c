@@ -39,7 +39,7 @@ static wn_status make_inputs(wn_instance *instance, const wn_tensor *files, int6
 }
 
 static wn_status run(const wn_instance *instance, wn_error *error) {
-    return wn_program_run(instance->program, instance->inputs, instance->outputs, error);
+    return wn_program_run(instance->program, instance->inputs, NULL, error);
 }
 
 wn_status wn_instance_start(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
@@ -49,14 +49,8 @@ wn_status wn_instance_start(wn_instance *instance, const wn_allocator *allocator
                               .pool = {.allocator = allocator}};
     WN_TRY(wn_program_create(model, shapes, &instance->program, error));
     instance->inputs = wn_pool_allocate(&instance->pool, instance->input_count + 1, sizeof *instance->inputs);
-    instance->outputs = wn_pool_allocate(&instance->pool, instance->output_count + 1, sizeof *instance->outputs);
-    if (!instance->inputs || !instance->outputs)
+    if (!instance->inputs)
         return wn_out_of_memory(error);
-    for (size_t i = 0; i < instance->output_count; i++) {
-        instance->outputs[i] = allocate_tensor(&instance->pool, wn_program_output(instance->program, i));
-        if (!instance->outputs[i])
-            return wn_out_of_memory(error);
-    }
     /* 1 is a valid token, position, length and mask. Only a table of one row refuses it, and takes 0. */
     WN_TRY(make_inputs(instance, files, 1, error));
     const wn_status status = run(instance, error);
@@ -90,11 +84,11 @@ static double distance(double a, double b) {
 static void compare_outputs(const wn_instance *untuned, const wn_instance *tuned, wn_comparison *comparison) {
     double largest = 0, farthest = 0, integers = 0, flipped = 0;
     for (size_t i = 0; i < untuned->output_count; i++) {
-        const wn_tensor_info *output = wn_program_output(untuned->program, i);
+        const wn_result *output = wn_program_result(untuned->program, i), *other = wn_program_result(tuned->program, i);
         const int64_t count = wn_shape_elements(&output->shape);
         for (int64_t e = 0; e < count; e++) {
-            const double a = wn_load_float(output->dtype, untuned->outputs[i], e);
-            const double b = wn_load_float(output->dtype, tuned->outputs[i], e);
+            const double a = wn_load_float(output->dtype, output->data, e);
+            const double b = wn_load_float(output->dtype, other->data, e);
             if (wn_dtype_is_float(output->dtype)) {
                 largest = isfinite(a) ? fmax(largest, fabs(a)) : largest;
                 farthest = fmax(farthest, distance(a, b));

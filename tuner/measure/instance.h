@@ -1,4 +1,4 @@
-/* A program with buffers to run it on, and the comparison of two such. */
+/* A program with inputs to run it on, and the comparison of two such. */
 #ifndef WN_TUNER_MEASURE_INSTANCE_H
 #define WN_TUNER_MEASURE_INSTANCE_H
 
@@ -10,7 +10,6 @@ typedef struct wn_instance {
     wn_program *program;
     size_t input_count, output_count;
     const void **inputs;
-    void **outputs;
     wn_pool pool;
 } wn_instance;
 

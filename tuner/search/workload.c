@@ -76,7 +76,8 @@ wn_status wn_workload_add_program(wn_workload *workload, const wn_context *conte
                                   wn_error *error) {
     const bool streamed = wn_program_streamed(program);
     for (size_t i = 0; i < wn_program_plan_count(program); i++)
-        WN_TRY(wn_workload_add(workload, context, wn_program_plan(program, i)->problem, streamed, 1, NULL, error));
+        WN_TRY(wn_workload_add(workload, context, wn_program_plan(program, i)->problem, streamed,
+                               wn_program_plan_runs(program, i), NULL, error));
     return WN_OK;
 }
 

@@ -1,15 +1,23 @@
-/* Walks an ONNX model's nodes with concrete shapes, and has each row add its part of the graph. */
+/* Has a node's row add its part of the graph, and serves the row its inputs and attributes. */
 #include "formats/onnx/import.h"
 
 #include <string.h>
 
+#include "graph/demand.h"
 #include "onnx_lists.h"
 
-const wn_onnx_row *wn_onnx_find_row(wn_bytes op) {
+static bool is_named(const char *name, wn_bytes domain, wn_bytes op) {
+    if (domain.size == 0)
+        return name[0] == op.data[0] && wn_is_word(op.data, op.size, name);
+    return strlen(name) > domain.size && memcmp(name, domain.data, domain.size) == 0 && name[domain.size] == '.' &&
+           wn_is_word(op.data, op.size, name + domain.size + 1);
+}
+
+const wn_onnx_row *wn_onnx_find_row(wn_bytes domain, wn_bytes op) {
     static const wn_onnx_row *const lists[] = {WN_ONNX_LISTS};
     for (size_t i = 0; i < WN_COUNT(lists) && op.size > 0; i++)
         for (const wn_onnx_row *row = lists[i]; row->name; row++)
-            if (row->name[0] == op.data[0] && wn_is_word(op.data, op.size, row->name))
+            if (is_named(row->name, domain, op))
                 return row;
     return NULL;
 }
@@ -19,13 +27,10 @@ wn_view wn_onnx_input(const wn_importer *n, size_t index) {
 }
 
 static const wn_onnx_attribute *ask(wn_importer *n, const char *name) {
-    for (size_t i = 0; i < n->node->attribute_count; i++) {
-        if (strcmp(n->node->attributes[i].name, name) == 0) {
-            n->asked |= UINT32_C(1) << i;
-            return &n->node->attributes[i];
-        }
-    }
-    return NULL;
+    const wn_onnx_attribute *attribute = wn_onnx_find_attribute(n->node, name);
+    if (attribute)
+        n->asked |= UINT32_C(1) << (attribute - n->node->attributes);
+    return attribute;
 }
 
 void wn_onnx_ignore(wn_importer *n, const char *name) {
@@ -62,11 +67,9 @@ int wn_onnx_word(wn_importer *n, const char *name, const char *const *words) {
 }
 
 const void *wn_onnx_read(wn_importer *n, const char *name, wn_view input, wn_dtype dtype) {
-    if (wn_is_constant(input))
-        return wn_graph_read(n->graph, wn_graph_cast(n->graph, input, dtype));
-    wn_onnx_unsupported(n, "its input %s depends on the data of a run, which is not supported; make it a constant",
-                        name);
-    return NULL;
+    if (!input.storage)
+        wn_graph_fail(n->graph, WN_ERROR_FORMAT, "its input %s is missing", name);
+    return wn_graph_demand(n->graph, wn_graph_cast(n->graph, input, dtype));
 }
 
 wn_onnx_ints wn_onnx_list(wn_importer *n, const char *name, size_t input) {
@@ -130,12 +133,6 @@ wn_view wn_onnx_weight(wn_graph *graph, const wn_onnx_tensor *tensor) {
     return wn_graph_weight(graph, tensor->dtype, &tensor->shape, tensor->data, tensor->home, tensor->number);
 }
 
-static wn_view view_of(wn_graph *graph, wn_view *views, const wn_onnx_value *value) {
-    if (value && value->tensor && !views[value->index].storage)
-        views[value->index] = wn_onnx_weight(graph, value->tensor);
-    return value ? views[value->index] : WN_NO_VIEW;
-}
-
 static void check_inputs(wn_importer *n) {
     const wn_onnx_node *node = n->node;
     const bool variadic = node->row->most_inputs == WN_ONNX_VARIADIC;
@@ -147,49 +144,17 @@ static void check_inputs(wn_importer *n) {
             wn_graph_fail(n->graph, WN_ERROR_FORMAT, "input %zu is missing", i);
 }
 
-static void import_node(wn_graph *graph, int opset, const wn_onnx_node *node, wn_view *views, wn_view *operands) {
-    wn_importer n = {graph, node, opset, node->row->op, operands, operands + node->input_count};
-    graph->node_name = node->name;
-    for (size_t i = 0; i < node->input_count; i++)
-        operands[i] = view_of(graph, views, node->inputs[i]);
-    memset(n.outputs, 0, node->output_count * sizeof *n.outputs);
+void wn_onnx_import(wn_graph *graph, const void *user, const wn_view *inputs, wn_view *outputs) {
+    const wn_onnx_node *node = user;
+    wn_importer n = {graph, node, node->opset, node->row->op, inputs, outputs};
     check_inputs(&n);
     if (wn_onnx_failed(&n) || node->output_count == 0)
         return;
-    n.outputs[0] = node->row->import(&n);
+    outputs[0] = node->row->import(&n);
     for (size_t i = 0; i < node->attribute_count; i++)
         if (!(n.asked >> i & 1))
             wn_onnx_unsupported(&n, "the attribute %s is not supported", node->attributes[i].name);
-    for (size_t i = 0; i < node->output_count; i++) {
-        const wn_onnx_value *output = node->outputs[i];
-        if (!output || !output->used)
-            continue;
-        views[output->index] = n.outputs[i];
-        if (!n.outputs[i].storage)
-            wn_onnx_unsupported(&n, "its output %zu (\"%s\") is not supported", i, output->name);
-    }
-}
-
-void wn_onnx_import(const wn_model *model, wn_graph *graph, const wn_view *inputs, wn_view *outputs) {
-    const wn_onnx *onnx = model->parsed;
-    size_t most_operands = 0;
-    for (size_t i = 0; i < onnx->node_count; i++)
-        if (onnx->nodes[i]->input_count + onnx->nodes[i]->output_count > most_operands)
-            most_operands = onnx->nodes[i]->input_count + onnx->nodes[i]->output_count;
-    wn_view *views = wn_graph_allocate(graph, onnx->value_count, sizeof *views);
-    wn_view *operands = wn_graph_allocate(graph, most_operands, sizeof *operands);
-    if (!views || !operands)
-        return;
-    for (size_t i = 0; i < model->input_count; i++)
-        views[onnx->inputs[i]->index] = inputs[i];
-    for (size_t i = 0; i < onnx->node_count; i++) {
-        const wn_onnx_node *node = onnx->nodes[i];
-        import_node(graph, onnx->opset, node, views, operands);
-        if (graph->status != WN_OK) {
-            wn_error_prefix(graph->error, "node \"%s\" (%s)", node->name, node->row->name);
-            return;
-        }
-    }
-    for (size_t i = 0; i < model->output_count; i++)
-        outputs[i] = view_of(graph, views, onnx->outputs[i]);
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->used && !outputs[i].storage)
+            wn_onnx_unsupported(&n, "its output %zu (\"%s\") is not supported", i, node->outputs[i]->name);
 }

@@ -22,7 +22,7 @@ typedef struct wn_importer {
 
 /* Each import_NAME.c defines a list of these, wn_onnx_NAME, that ends with a row of zeros. The build finds them. */
 struct wn_onnx_row {
-    const char *name;
+    const char *name; /* after its domain and a dot, unless that is ONNX's own */
     wn_view (*import)(wn_importer *n);
     int required_inputs, most_inputs;
     const char *op; /* tells the rows of one importer apart: mostly Winnow's op */
@@ -53,11 +53,19 @@ typedef struct wn_onnx_ints {
 
 #define WN_NO_INPUT SIZE_MAX
 
-/* A list that some opsets give as the attribute with this name, and others as a constant input. */
+/* A list that some opsets give as the attribute with this name, and others as an input. */
 wn_onnx_ints wn_onnx_list(wn_importer *n, const char *name, size_t input);
 
-/* The elements of an input that must be constant, in the given dtype. NULL after a failure. */
+/* The elements of an input that decides a shape, in the given dtype: see wn_graph_demand. NULL after a failure. */
 const void *wn_onnx_read(wn_importer *n, const char *name, wn_view input, wn_dtype dtype);
+
+/* Imports the body that an attribute holds, which may read nothing from outside but weights. False if it is missing. */
+bool wn_onnx_inline(wn_importer *n, const char *name, const wn_view *inputs, size_t input_count, wn_view *outputs,
+                    size_t output_count);
+
+/* Whether the node draws random numbers. It then has one more input and output: an i64 that starts as 0, and keeps
+ * from each time that the node runs to the next what it was given. */
+bool wn_onnx_has_state(const wn_onnx_node *node);
 
 /* Counts a negative axis from the end, and checks it. */
 int wn_onnx_axis(wn_importer *n, int64_t axis, int rank);

@@ -5,7 +5,6 @@
 #include "formats/onnx/tensor.h"
 #include "graph/model.h"
 
-#define WN_ONNX_OLDEST_OPSET 7
 #define WN_ONNX_NEWEST_OPSET 29
 
 /* No op has nearly this many, and a bit for each fits a word. */
@@ -16,9 +15,15 @@ typedef enum wn_onnx_kind {
     WN_ONNX_INT = 2,
     WN_ONNX_STRING = 3,
     WN_ONNX_TENSOR = 4,
+    WN_ONNX_GRAPH = 5,
     WN_ONNX_FLOATS = 6,
     WN_ONNX_INTS = 7,
+    WN_ONNX_STRINGS = 8,
 } wn_onnx_kind;
+
+typedef struct wn_onnx_graph wn_onnx_graph;
+typedef struct wn_onnx_node wn_onnx_node;
+typedef struct wn_onnx_row wn_onnx_row;
 
 /* A single number is a list of one. */
 typedef struct wn_onnx_attribute {
@@ -28,41 +33,46 @@ typedef struct wn_onnx_attribute {
     const int64_t *ints;
     const float *floats;
     const char *text;
+    const char *const *texts;
     const wn_onnx_tensor *tensor;
+    const wn_onnx_graph *graph;
 } wn_onnx_attribute;
-
-typedef struct wn_onnx_node wn_onnx_node;
-typedef struct wn_onnx_row wn_onnx_row;
 
 typedef struct wn_onnx_value {
     const char *name;
-    size_t index;
-    const wn_onnx_tensor *tensor; /* of an initializer */
+    const wn_onnx_tensor *tensor; /* of a weight */
     wn_onnx_node *producer;
-    bool defined, used;
+    wn_value slot; /* in the script: an initializer's from the start, any other's once its node is written there */
+    bool used;
 } wn_onnx_value;
 
 struct wn_onnx_node {
-    const wn_onnx_row *row;
+    const wn_onnx_row *row;        /* NULL for a call of a local function */
+    const wn_onnx_graph *function; /* its body, read for this call alone */
     const char *name;
+    int opset;
     wn_onnx_value **inputs, **outputs; /* NULL where one is left out */
     wn_onnx_attribute *attributes;
     size_t input_count, output_count, attribute_count;
 };
 
-typedef struct wn_onnx {
-    int opset;
-    wn_onnx_node **nodes; /* each after those that it reads */
-    size_t node_count, value_count;
+struct wn_onnx_graph {
+    wn_onnx_node **nodes; /* each after those that it or its bodies read */
     wn_onnx_value **inputs, **outputs;
-} wn_onnx;
+    wn_tensor_info *output_infos; /* NULL for a function */
+    size_t node_count, input_count, output_count;
+};
 
 /* Fills in an empty model. `path` is that of the mapped file that holds the bytes, or NULL. */
 wn_status wn_onnx_open(wn_model *model, wn_bytes bytes, const char *path, wn_error *error);
 
-/* NULL for an op that has no importer. */
-const wn_onnx_row *wn_onnx_find_row(wn_bytes op);
+/* NULL for an op that has no importer. ONNX's own domain is the empty one. */
+const wn_onnx_row *wn_onnx_find_row(wn_bytes domain, wn_bytes op);
 
-wn_import_function wn_onnx_import;
+/* NULL if it is missing. */
+const wn_onnx_attribute *wn_onnx_find_attribute(const wn_onnx_node *node, const char *name);
+
+/* Imports the wn_onnx_node that is its `user`. */
+wn_node_function wn_onnx_import;
 
 #endif

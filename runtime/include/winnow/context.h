@@ -20,6 +20,8 @@ typedef struct wn_catalog wn_catalog;
 /* Every op and variant of this build. */
 const wn_catalog *wn_builtin_catalog(void);
 
+#define WN_DEFAULT_LOOP_LIMIT 1000000
+
 typedef struct wn_context_options {
     size_t size;
     const wn_catalog *catalog;        /* required */
@@ -29,11 +31,12 @@ typedef struct wn_context_options {
     const wn_allocator *allocator; /* copied */
     int threads;                   /* the most that one run may use; 0 for the CPUs that the process may use */
     wn_family family;              /* prefer this family wherever it accepts a problem */
+    int64_t loop_limit; /* a model's loop that makes more iterations is an error; 0 for WN_DEFAULT_LOOP_LIMIT */
 } wn_context_options;
 
 /* The starting point for options: wn_context_options options = WN_CONTEXT_OPTIONS_INIT; */
 #define WN_CONTEXT_OPTIONS_INIT                                                                                        \
-    { sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY }
+    { sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY, 0 }
 
 /* Immutable, so threads may share one. It must outlive all that is made from it. */
 typedef struct wn_context wn_context;

@@ -38,22 +38,49 @@ size_t wn_model_output_count(const wn_model *model);
 const wn_tensor_info *wn_model_input(const wn_model *model, size_t index);
 const wn_tensor_info *wn_model_output(const wn_model *model, size_t index);
 
-/* input_shapes has one shape per input; it may be NULL if the model fixes them all. Weights are packed once per model,
- * so a second program costs little. */
+/* The shape that the model proposes for an input with open dimensions, as TFLite files do. NULL if it has none. */
+const wn_shape *wn_model_default_shape(const wn_model *model, size_t index);
+
+/* input_shapes has one shape per input; it may be NULL if the model fixes or proposes them all. Weights are packed once
+ * per model, so a second program costs little.
+ *
+ * Where data decides a branch, a loop or a shape, what follows is bound by the first run that comes to it, and kept for
+ * later ones. So a branch that is invalid for these shapes is an error of the run that takes it. */
 wn_status wn_program_create(wn_model *model, const wn_shape *input_shapes, wn_program **program, wn_error *error);
 void wn_program_destroy(wn_program *program);
 
-/* As wn_model_input and wn_model_output, with the shapes that were bound. These live as long as the program. */
+/* As wn_model_input and wn_model_output, with the shapes that were bound. If data decides a branch, a loop or a shape,
+ * the outputs are as the model declares them. These live as long as the program. */
 const wn_tensor_info *wn_program_input(const wn_program *program, size_t index);
 const wn_tensor_info *wn_program_output(const wn_program *program, size_t index);
 
-/* The plans in the order in which they run. */
+/* Takes one dense row-major buffer per input and per output, in the model's order and aligned to its dtype. Outputs
+ * must overlap nothing else. For an output whose buffer is NULL, or all if `outputs` is, the program provides one; that
+ * is the only way where wn_program_output leaves the dtype or the shape open.
+ *
+ * A run allocates only for the buffers that it provides, and for branches and shapes that data leads it to, and only
+ * the first time. A run that fails leaves the variables as they were. */
+wn_status wn_program_run(wn_program *program, const void *const *inputs, void *const *outputs, wn_error *error);
+
+typedef struct wn_result {
+    wn_dtype dtype;
+    wn_shape shape;
+    const void *data; /* dense and row-major: the caller's buffer, or else the program's */
+} wn_result;
+
+/* An output of the last run; NULL if that failed, before the first, and for an index past the last. It lives until the
+ * next run, which may take its data as an input. */
+const wn_result *wn_program_result(const wn_program *program, size_t index);
+
+/* Gives the model's variables, and its generators of random numbers, the state that they had before the first run. */
+void wn_program_reset(wn_program *program);
+
+/* The plans of the last run in the order in which they first ran, and how often each did. Before the first run, they
+ * are those that no data decides. A plan's description lives until the next run, or as long as the program if data
+ * decides nothing. */
 size_t wn_program_plan_count(const wn_program *program);
 const wn_plan_info *wn_program_plan(const wn_program *program, size_t index);
-
-/* Takes one dense row-major buffer per input and per output, in the model's order and aligned to its dtype. Outputs
- * must overlap nothing else. Allocates nothing. */
-wn_status wn_program_run(wn_program *program, const void *const *inputs, void *const *outputs, wn_error *error);
+int64_t wn_program_plan_runs(const wn_program *program, size_t index);
 
 #ifdef __cplusplus
 }

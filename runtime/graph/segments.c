@@ -1,0 +1,186 @@
+/* Binds a program's segments, and keeps them under the shapes, constants and demanded data that they start with. */
+#include <string.h>
+
+#include "graph/bound.h"
+#include "graph/passes.h"
+
+static void destroy_segment(const wn_allocator *allocator, wn_segment *segment) {
+    if (!segment)
+        return;
+    for (size_t i = 0; i < segment->stage_count; i++)
+        wn_plan_destroy(segment->stages[i].plan);
+    wn_schedule_release(allocator, &segment->schedule);
+    wn_store_release(&segment->store);
+    wn_graph_release(&segment->constants);
+    wn_pool_release(&segment->pool);
+    wn_release(allocator, segment);
+}
+
+void wn_program_release_segments(wn_program *program) {
+    const wn_allocator *allocator = program->pool.allocator;
+    destroy_segment(allocator, program->first);
+    for (size_t i = 0; program->segments && i <= program->model->script.steps.count; i++) {
+        while (program->segments[i]) {
+            wn_segment *segment = program->segments[i];
+            program->segments[i] = segment->next;
+            destroy_segment(allocator, segment);
+        }
+    }
+}
+
+/* The first segment settles this for all. Where others follow, any of the model's weights may be read. */
+static bool is_streamed(wn_graph *graph, const wn_script *script, const wn_segment *first) {
+    int64_t weights = 0;
+    for (size_t i = 0; !first->last && i < script->values.count; i++) {
+        const wn_weight *weight = script->values.items[i].weight;
+        weights += weight ? wn_shape_elements(&weight->shape) * (int64_t)wn_dtype_size(weight->dtype) : 0;
+    }
+    return wn_max(weights, wn_constant_bytes(graph)) > wn_device_last_cache(&graph->context->device) / 2;
+}
+
+static wn_status compile(wn_program *program, wn_graph *graph, size_t position, wn_segment *segment) {
+    static void (*const passes[])(wn_graph *) = {wn_fuse_patterns, wn_fuse_epilogues, wn_look_up_one_hots,
+                                                 wn_share_copies, wn_elide_copies};
+    wn_trace(graph, program->model, position, &program->state, segment);
+    for (size_t i = 0; i < WN_COUNT(passes) && graph->status == WN_OK; i++) {
+        wn_graph_prune(graph);
+        passes[i](graph);
+    }
+    WN_TRY(graph->status);
+    wn_graph_prune(graph);
+    if (!program->first)
+        program->streamed = is_streamed(graph, &program->model->script, segment);
+    WN_TRY(graph->status);
+    return wn_lower(graph, program, segment);
+}
+
+/* All that running the segment takes, but for the blocks of its outputs. */
+static wn_status make_room(wn_program *program, wn_segment *segment, wn_error *error) {
+    const wn_allocator *allocator = program->pool.allocator;
+    segment->key = wn_pool_copy(&segment->pool, program->key.items, program->key.count);
+    segment->key_bytes = program->key.count;
+    segment->input_data = wn_pool_allocate(&segment->pool, program->state.count, sizeof *segment->input_data);
+    segment->output_data = wn_pool_allocate(&segment->pool, segment->output_count, sizeof *segment->output_data);
+    segment->output_blocks = wn_pool_allocate(&segment->pool, segment->output_count, sizeof *segment->output_blocks);
+    if (!segment->key || !segment->input_data || !segment->output_data || !segment->output_blocks ||
+        !wn_reserve_states(program, segment->exit_count) ||
+        !wn_reserve(allocator, (void *)&program->used.items, &program->used.capacity, program->segment_count + 1,
+                    sizeof *program->used.items))
+        return wn_out_of_memory(error);
+    const size_t bytes = segment->arena_bytes + wn_schedule_thread_bytes(&segment->schedule);
+    if (program->request.draft || (program->memory && bytes <= program->memory_bytes))
+        return WN_OK;
+    char *memory = wn_allocate(allocator, bytes);
+    if (!memory)
+        return wn_fail(error, WN_ERROR_MEMORY, "out of memory: these shapes need an arena of %zu bytes", bytes);
+    wn_release(allocator, program->memory);
+    program->memory = memory;
+    program->memory_bytes = bytes;
+    return WN_OK;
+}
+
+static wn_status bind(wn_program *program, size_t position, wn_segment **segment, wn_error *error) {
+    const wn_context *context = program->model->context;
+    const wn_allocator *allocator = &context->allocator;
+    wn_segment *made = wn_allocate(allocator, sizeof *made);
+    if (!made)
+        return wn_out_of_memory(error);
+    *made = (wn_segment){.pool = {.allocator = allocator},
+                         .constants = wn_graph_start(context, NULL),
+                         .store = wn_store_over(allocator)};
+    wn_graph graph = wn_graph_start(context, error);
+    wn_status status = compile(program, &graph, position, made);
+    wn_graph_release(&graph);
+    if (status == WN_OK)
+        status = make_room(program, made, error);
+    if (status != WN_OK) {
+        destroy_segment(allocator, made);
+        return status;
+    }
+    program->segment_count++;
+    *segment = made;
+    return WN_OK;
+}
+
+static bool add_to_key(wn_program *program, const void *data, size_t bytes) {
+    if (!wn_reserve(program->pool.allocator, (void *)&program->key.items, &program->key.capacity,
+                    program->key.count + bytes, 1))
+        return false;
+    memcpy(program->key.items + program->key.count, data, bytes);
+    program->key.count += bytes;
+    return true;
+}
+
+/* Hashes a word at a time, and only to pass over other segments quickly: keys are compared in full. */
+static bool make_key(wn_program *program, uint64_t *hash) {
+    program->key.count = 0;
+    for (size_t i = 0; i < program->state.count; i++) {
+        const wn_live *live = &program->state.items[i];
+        const wn_operand *layout = &live->view.layout;
+        uint64_t words[3 + 2 * WN_MAX_RANK] = {
+            (uint64_t)live->value << 32 | (uint64_t)layout->dtype << 8 | (uint64_t)layout->shape.rank << 2 |
+                (uint64_t)live->demanded << 1 | (live->view.storage != NULL),
+            live->view.storage ? live->view.storage->id : 0, (uint64_t)live->view.offset};
+        size_t count = 3;
+        for (int axis = 0; axis < layout->shape.rank; axis++) {
+            words[count++] = (uint64_t)layout->shape.dims[axis];
+            words[count++] = layout->shape.dims[axis] > 1 ? (uint64_t)layout->strides[axis] : 0;
+        }
+        for (size_t w = 0; w < count; w++)
+            *hash = (*hash ^ words[w]) * UINT64_C(0x9e3779b97f4a7c15);
+        if (!add_to_key(program, words, count * sizeof *words) ||
+            (live->demanded && !add_to_key(program, wn_live_data(live), wn_dense_bytes(layout))))
+            return false;
+    }
+    return true;
+}
+
+static void evict(wn_program *program, wn_segment **link) {
+    size_t kept = 0;
+    for (size_t i = 0; i < program->used.count; i++)
+        if (program->used.items[i] != *link)
+            program->used.items[kept++] = program->used.items[i];
+    program->used.count = kept;
+    program->segment_count--;
+    destroy_segment(program->pool.allocator, *link);
+    *link = NULL;
+}
+
+static bool has_key(const wn_segment *segment, const wn_program *program, uint64_t hash) {
+    return segment->hash == hash && segment->key_bytes == program->key.count &&
+           (segment->key_bytes == 0 || memcmp(segment->key, program->key.items, segment->key_bytes) == 0);
+}
+
+/* The state may hold constants of the segment that is evicted, but only binding reads those. */
+static wn_status look_up(wn_program *program, size_t position, wn_segment **segment, wn_error *error) {
+    uint64_t hash = 0;
+    if (!make_key(program, &hash))
+        return wn_out_of_memory(error);
+    wn_segment **head = &program->segments[position], **link = head, **oldest = NULL;
+    size_t count = 0;
+    for (; *link && !has_key(*link, program, hash); link = &(*link)->next, count++)
+        oldest = link;
+    if (*link) {
+        *segment = *link;
+        *link = (*link)->next;
+    } else {
+        WN_TRY(bind(program, position, segment, error));
+        (*segment)->hash = hash;
+        if (oldest && count >= program->request.kept_bindings)
+            evict(program, oldest);
+    }
+    (*segment)->next = *head;
+    *head = *segment;
+    return WN_OK;
+}
+
+wn_status wn_program_segment(wn_program *program, size_t position, wn_segment **segment, wn_error *error) {
+    if (!program->first)
+        WN_TRY(bind(program, position, &program->first, error));
+    *segment = program->first;
+    if (program->used.count > 0)
+        WN_TRY(look_up(program, position, segment, error));
+    if ((*segment)->runs++ == 0)
+        program->used.items[program->used.count++] = *segment;
+    return WN_OK;
+}
