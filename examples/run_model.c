@@ -15,7 +15,7 @@ typedef struct application {
     wn_context *context;
     wn_model *model;
     wn_program *program;
-    void *inputs[MAX_TENSORS], *outputs[MAX_TENSORS];
+    void *inputs[MAX_TENSORS];
     wn_error error;
 } application;
 
@@ -24,7 +24,7 @@ static bool give_up(application *app, const char *message) {
     return false;
 }
 
-/* Once, at start-up: all lookups and allocations happen here. */
+/* Once, at start-up. */
 static bool load(application *app, const char *model_path, const char *database_path) {
     if (wn_db_load_table(NULL, database_path, &app->table, &app->error) != WN_OK)
         return false;
@@ -33,8 +33,8 @@ static bool load(application *app, const char *model_path, const char *database_
     if (wn_context_create(&options, &app->context, &app->error) != WN_OK ||
         wn_model_open(app->context, model_path, &app->model, &app->error) != WN_OK)
         return false;
-    if (wn_model_input_count(app->model) > MAX_TENSORS || wn_model_output_count(app->model) > MAX_TENSORS)
-        return give_up(app, "the model has too many inputs or outputs for this example");
+    if (wn_model_input_count(app->model) > MAX_TENSORS)
+        return give_up(app, "the model has too many inputs for this example");
 
     wn_shape shapes[MAX_TENSORS];
     for (size_t i = 0; i < wn_model_input_count(app->model); i++) {
@@ -55,15 +55,11 @@ static float *make_buffer(const wn_tensor_info *tensor) {
 }
 
 static bool run(application *app) {
-    for (size_t i = 0; i < MAX_TENSORS; i++) {
-        const wn_tensor_info *input = wn_program_input(app->program, i), *output = wn_program_output(app->program, i);
-        app->inputs[i] = input ? make_buffer(input) : NULL;
-        app->outputs[i] = output ? make_buffer(output) : NULL;
-        if ((input && !app->inputs[i]) || (output && !app->outputs[i]))
+    for (size_t i = 0; i < wn_model_input_count(app->model); i++)
+        if (!(app->inputs[i] = make_buffer(wn_program_input(app->program, i))))
             return give_up(app, "out of memory");
-    }
-    /* This is the call to repeat for each new input. */
-    return wn_program_run(app->program, (const void *const *)app->inputs, app->outputs, &app->error) == WN_OK;
+    /* This is the call to repeat for each new input. Without buffers for the outputs, the program provides them. */
+    return wn_program_run(app->program, (const void *const *)app->inputs, NULL, &app->error) == WN_OK;
 }
 
 static void report(const application *app) {
@@ -71,11 +67,12 @@ static void report(const application *app) {
     for (size_t i = 0; i < wn_program_plan_count(app->program); i++)
         winners += wn_program_plan(app->program, i)->source == WN_SOURCE_WINNER;
     printf("%zu of %zu plans are winners\n", winners, wn_program_plan_count(app->program));
-    for (size_t i = 0; i < MAX_TENSORS && app->outputs[i]; i++) {
-        const wn_tensor_info *output = wn_program_output(app->program, i);
-        printf("%s: %lld elements", output->name, (long long)wn_shape_elements(&output->shape));
-        if (output->dtype == WN_F32)
-            printf(", the first is %g", *(const float *)app->outputs[i]);
+    for (size_t i = 0; i < wn_model_output_count(app->model); i++) {
+        const wn_result *result = wn_program_result(app->program, i);
+        const int64_t count = wn_shape_elements(&result->shape);
+        printf("%s: %lld elements", wn_model_output(app->model, i)->name, (long long)count);
+        if (result->dtype == WN_F32 && count > 0)
+            printf(", the first is %g", *(const float *)result->data);
         printf("\n");
     }
 }
@@ -92,10 +89,8 @@ int main(int argc, char **argv) {
     else
         fprintf(stderr, "run-model: %s\n", app.error.message);
 
-    for (size_t i = 0; i < MAX_TENSORS; i++) {
+    for (size_t i = 0; i < MAX_TENSORS; i++)
         free(app.inputs[i]);
-        free(app.outputs[i]);
-    }
     wn_program_destroy(app.program);
     wn_model_close(app.model);
     wn_context_destroy(app.context);

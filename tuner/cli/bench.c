@@ -66,13 +66,16 @@ static wn_status bench_model(const wn_session *session, double seconds, json_t *
     const wn_binding *binding;
     WN_TRY(wn_target_only_binding(target, &binding, error));
     wn_instance instance;
+    wn_status status = wn_target_survey(session, target, binding, &instance, error);
+    if (status == WN_OK)
+        wn_count_program(report, instance.program);
+    wn_instance_release(&instance);
+    WN_TRY(status);
     double once;
-    wn_status status =
-        wn_instance_start(&instance, &session->allocator, target->model, binding->shapes, target->files, error);
+    status = wn_instance_start(&instance, &session->allocator, target->model, binding->shapes, target->files, error);
     if (status == WN_OK)
         status = wn_instance_time(&instance, 1, &once, error);
     if (status == WN_OK) {
-        wn_count_program(report, instance.program);
         const subject timed = {.instance = &instance, .batch = (int)ceil(MIN_SAMPLE_SECONDS / once)};
         status = measure(session, &timed, seconds, result, error);
     }
@@ -137,6 +140,9 @@ static wn_status make_plan(const wn_context *context, const wn_workload_item *it
         data->outputs[i] = allocate_operand(&data->pool, &problem->outputs[i]);
         allocated = data->outputs[i];
     }
+    for (int i = 0; i < problem->input_count && allocated; i++)
+        if (problem->op->inputs[i].state && wn_problem_in_place(problem, i))
+            data->outputs[problem->op->inputs[i].output] = (void *)data->inputs[i];
     if (!allocated)
         return wn_fail(error, WN_ERROR_MEMORY, "%s: out of memory for its operands", item->text);
     return wn_plan_build(context, &(wn_plan_request){problem, item->streamed, .constants = constants}, plan, error);

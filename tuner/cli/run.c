@@ -109,7 +109,7 @@ static wn_status run_model(wn_session *session, json_t *report, wn_error *error)
     WN_TRY(check_inputs(target, error));
     wn_instance instance;
     wn_status status =
-        wn_instance_start(&instance, &session->allocator, target->model, binding->shapes, target->files, error);
+        wn_instance_survey(&instance, &session->allocator, target->model, binding->shapes, target->files, true, error);
     status = wn_blame(target->name, status, error);
     if (status == WN_OK)
         status = describe_run(session, &instance, report, error);

@@ -4,7 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "tuner/cli/session.h"
+#include "tuner/cli/output.h"
 
 wn_status wn_blame(const char *name, wn_status status, wn_error *error) {
     if (status != WN_OK)
@@ -60,6 +60,18 @@ void wn_target_release(const wn_session *session, wn_target *target) {
     wn_workload_release(&target->problems);
 }
 
+wn_status wn_target_survey(const wn_session *session, const wn_target *target, const wn_binding *binding,
+                           wn_instance *instance, wn_error *error) {
+    const wn_status status =
+        wn_instance_survey(instance, &session->allocator, target->model, binding->shapes, target->files, false, error);
+    if (status == WN_OK && instance->made_up)
+        wn_say(stderr,
+               "winnow: %s: data decides its branches or shapes, and this covers only those that made-up inputs "
+               "lead to; pass --input for each input\n",
+               binding->name);
+    return wn_blame(binding->name, status, error);
+}
+
 wn_status wn_target_add_problems(const wn_session *session, const wn_target *target, wn_workload *workload,
                                  wn_error *error) {
     for (size_t i = 0; i < target->problems.count; i++) {
@@ -67,11 +79,11 @@ wn_status wn_target_add_problems(const wn_session *session, const wn_target *tar
         WN_TRY(wn_workload_add(workload, session->context, item->text, item->streamed, item->count, NULL, error));
     }
     for (size_t i = 0; i < target->binding_count; i++) {
-        const wn_program_request request = {.input_shapes = target->bindings[i].shapes, .draft = true};
-        wn_program *program;
-        WN_TRY(wn_blame(target->bindings[i].name, wn_program_build(target->model, &request, &program, error), error));
-        const wn_status status = wn_workload_add_program(workload, session->context, program, error);
-        wn_program_destroy(program);
+        wn_instance instance;
+        wn_status status = wn_target_survey(session, target, &target->bindings[i], &instance, error);
+        if (status == WN_OK)
+            status = wn_workload_add_program(workload, session->context, instance.program, error);
+        wn_instance_release(&instance);
         WN_TRY(status);
     }
     return WN_OK;

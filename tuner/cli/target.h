@@ -2,8 +2,8 @@
 #ifndef WN_TUNER_CLI_TARGET_H
 #define WN_TUNER_CLI_TARGET_H
 
-#include "formats/tensor_file.h"
 #include "tuner/cli/options.h"
+#include "tuner/measure/instance.h"
 #include "tuner/search/workload.h"
 
 /* One shape for each of a model's inputs. */
@@ -30,6 +30,10 @@ void wn_target_release(const wn_session *session, wn_target *target);
 
 /* Applies --input, --shape and --dim to the session's models. */
 wn_status wn_targets_bind(wn_session *session, wn_error *error);
+
+/* Finds the plans of a binding, and warns if they depend on data that was made up. Release the instance either way. */
+wn_status wn_target_survey(const wn_session *session, const wn_target *target, const wn_binding *binding,
+                           wn_instance *instance, wn_error *error);
 
 wn_status wn_target_add_problems(const wn_session *session, const wn_target *target, wn_workload *workload,
                                  wn_error *error);

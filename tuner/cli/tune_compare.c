@@ -20,14 +20,16 @@ static uint64_t hash_plan(uint64_t hash, const wn_plan *plan) {
     return hash;
 }
 
-static wn_status sign(wn_model *model, const wn_binding *binding, wn_comparison *comparison, wn_error *error) {
-    wn_program *draft;
-    WN_TRY(wn_program_build(model, &(wn_program_request){binding->shapes, .draft = true}, &draft, error));
-    for (size_t i = 0; i < wn_program_plan_count(draft); i++)
-        comparison->signature = hash_plan(comparison->signature, wn_program_plan_at(draft, i));
-    comparison->setting.streamed = wn_program_streamed(draft);
-    wn_program_destroy(draft);
-    return WN_OK;
+static wn_status sign(const wn_session *session, const wn_target *target, wn_model *model, const wn_binding *binding,
+                      wn_comparison *comparison, wn_error *error) {
+    wn_instance instance;
+    const wn_status status =
+        wn_instance_survey(&instance, &session->allocator, model, binding->shapes, target->files, false, error);
+    for (size_t i = 0; status == WN_OK && i < wn_program_plan_count(instance.program); i++)
+        comparison->signature = hash_plan(comparison->signature, wn_program_plan_at(instance.program, i));
+    comparison->setting.streamed = status == WN_OK && wn_program_streamed(instance.program);
+    wn_instance_release(&instance);
+    return wn_blame(binding->name, status, error);
 }
 
 static wn_status measure(const wn_session *session, const wn_target *target, wn_model *tuned_model,
@@ -50,8 +52,8 @@ static wn_status measure(const wn_session *session, const wn_target *target, wn_
 static wn_status compare(wn_session *session, const wn_target *target, wn_model *tuned_model, const wn_binding *binding,
                          double seconds, wn_comparison *comparison, bool *stored, wn_error *error) {
     const wn_device *device = &session->context->device;
-    WN_TRY(sign(target->model, binding, comparison, error));
-    WN_TRY(sign(tuned_model, binding, comparison, error));
+    WN_TRY(sign(session, target, target->model, binding, comparison, error));
+    WN_TRY(sign(session, target, tuned_model, binding, comparison, error));
     /* The signature knows nothing of the data, so the user's own is always tried. */
     *stored = false;
     if (session->arguments.inputs.count == 0)

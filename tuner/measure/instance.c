@@ -13,7 +13,7 @@
 
 #define MIN_BURST_SECONDS 1e-3
 
-enum { MIN_PAIRS = 3 };
+enum { MIN_PAIRS = 3, SURVEYED_BINDINGS = 1024 };
 
 static void *allocate_tensor(wn_pool *pool, const wn_tensor_info *tensor) {
     return wn_pool_allocate_aligned(pool, (size_t)wn_shape_elements(&tensor->shape) * wn_dtype_size(tensor->dtype) + 1);
@@ -39,25 +39,53 @@ static wn_status make_inputs(wn_instance *instance, const wn_tensor *files, int6
 }
 
 static wn_status run(const wn_instance *instance, wn_error *error) {
+    wn_program_reset(instance->program);
     return wn_program_run(instance->program, instance->inputs, NULL, error);
+}
+
+/* 1 is a valid token, position, length and mask. Only a table of one row refuses it, and takes 0. */
+static wn_status run_first(wn_instance *instance, const wn_tensor *files, wn_error *error) {
+    bool integers = false;
+    for (size_t i = 0; i < instance->input_count; i++) {
+        instance->made_up |= !files[i].data && wn_program_depends_on_data(instance->program);
+        integers |= !files[i].data && !wn_dtype_is_float(wn_program_input(instance->program, i)->dtype);
+    }
+    WN_TRY(make_inputs(instance, files, 1, error));
+    const wn_status status = run(instance, error);
+    if (status == WN_ERROR_DATA && integers && make_inputs(instance, files, 0, NULL) == WN_OK &&
+        run(instance, NULL) == WN_OK)
+        return WN_OK;
+    if (status != WN_OK && instance->made_up)
+        wn_error_prefix(error, "data decides its branches or shapes, so pass --input; on made-up inputs it failed");
+    return status;
+}
+
+static wn_status start(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
+                       const wn_program_request *request, const wn_tensor *files, wn_error *error) {
+    *instance = (wn_instance){.input_count = wn_model_input_count(model),
+                              .output_count = wn_model_output_count(model),
+                              .pool = {.allocator = allocator}};
+    WN_TRY(wn_program_build(model, request, &instance->program, error));
+    instance->inputs = wn_pool_allocate(&instance->pool, instance->input_count + 1, sizeof *instance->inputs);
+    if (!instance->inputs)
+        return wn_out_of_memory(error);
+    return request->draft ? WN_OK : run_first(instance, files, error);
 }
 
 wn_status wn_instance_start(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
                             const wn_shape *shapes, const wn_tensor *files, wn_error *error) {
-    *instance = (wn_instance){.input_count = wn_model_input_count(model),
-                              .output_count = wn_model_output_count(model),
-                              .pool = {.allocator = allocator}};
-    WN_TRY(wn_program_create(model, shapes, &instance->program, error));
-    instance->inputs = wn_pool_allocate(&instance->pool, instance->input_count + 1, sizeof *instance->inputs);
-    if (!instance->inputs)
-        return wn_out_of_memory(error);
-    /* 1 is a valid token, position, length and mask. Only a table of one row refuses it, and takes 0. */
-    WN_TRY(make_inputs(instance, files, 1, error));
-    const wn_status status = run(instance, error);
-    if (status != WN_ERROR_DATA)
-        return status;
-    WN_TRY(make_inputs(instance, files, 0, error));
-    return run(instance, error);
+    return start(instance, allocator, model, &(wn_program_request){shapes}, files, error);
+}
+
+wn_status wn_instance_survey(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
+                             const wn_shape *shapes, const wn_tensor *files, bool must_run, wn_error *error) {
+    wn_program_request request = {shapes, .draft = !must_run, .kept_bindings = SURVEYED_BINDINGS};
+    WN_TRY(start(instance, allocator, model, &request, files, error));
+    if (must_run || !wn_program_depends_on_data(instance->program))
+        return WN_OK;
+    wn_instance_release(instance);
+    request.draft = false;
+    return start(instance, allocator, model, &request, files, error);
 }
 
 void wn_instance_release(wn_instance *instance) {
@@ -68,10 +96,10 @@ void wn_instance_release(wn_instance *instance) {
 }
 
 wn_status wn_instance_time(const wn_instance *instance, int runs, double *seconds, wn_error *error) {
-    const double start = wn_now();
+    const double begun = wn_now();
     for (int i = 0; i < runs; i++)
         WN_TRY(run(instance, error));
-    *seconds = fmax(wn_now() - start, 1e-9) / runs;
+    *seconds = fmax(wn_now() - begun, 1e-9) / runs;
     return WN_OK;
 }
 
@@ -85,7 +113,9 @@ static void compare_outputs(const wn_instance *untuned, const wn_instance *tuned
     double largest = 0, farthest = 0, integers = 0, flipped = 0;
     for (size_t i = 0; i < untuned->output_count; i++) {
         const wn_result *output = wn_program_result(untuned->program, i), *other = wn_program_result(tuned->program, i);
-        const int64_t count = wn_shape_elements(&output->shape);
+        const bool alike = output->dtype == other->dtype && wn_same_shape(&output->shape, &other->shape);
+        const int64_t count = alike ? wn_shape_elements(&output->shape) : 0;
+        farthest = alike ? farthest : INFINITY;
         for (int64_t e = 0; e < count; e++) {
             const double a = wn_load_float(output->dtype, output->data, e);
             const double b = wn_load_float(output->dtype, other->data, e);

@@ -10,6 +10,7 @@ typedef struct wn_instance {
     wn_program *program;
     size_t input_count, output_count;
     const void **inputs;
+    bool made_up; /* some input is, and data decides a branch or a shape */
     wn_pool pool;
 } wn_instance;
 
@@ -17,9 +18,15 @@ typedef struct wn_instance {
  * NULL, seeded values are made up. Release the instance whether or not this fails. */
 wn_status wn_instance_start(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
                             const wn_shape *shapes, const wn_tensor *files, wn_error *error);
+
+/* The same for an instance whose plans matter and whose time does not: it keeps more of the segments that a run binds.
+ * Unless it must run, it is a draft wherever data decides nothing. */
+wn_status wn_instance_survey(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
+                             const wn_shape *shapes, const wn_tensor *files, bool must_run, wn_error *error);
+
 void wn_instance_release(wn_instance *instance);
 
-/* Seconds per run, over `runs` of them. */
+/* Seconds per run, over `runs` of them. Each starts with the variables as they were at first. */
 wn_status wn_instance_time(const wn_instance *instance, int runs, double *seconds, wn_error *error);
 
 /* Fills in how far the outputs of two instances of one model and shape differ, and their times from interleaved runs.
