@@ -1,6 +1,7 @@
 #include "dispatch/context.h"
 
 #include <string.h>
+#include <winnow/custom.h>
 
 #include "core/platform.h"
 
@@ -9,6 +10,9 @@ static wn_status check_options(const wn_context_options *options, wn_error *erro
         return wn_fail(error, WN_ERROR_ARGUMENT, "the options have no catalog; start from WN_CONTEXT_OPTIONS_INIT");
     if (options->plugin_count && !options->plugins)
         return wn_fail(error, WN_ERROR_ARGUMENT, "the options count %zu plugins, but give none", options->plugin_count);
+    if (options->custom_op_count && !options->custom_ops)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "the options count %zu custom ops, but give none",
+                       options->custom_op_count);
     if (options->threads < 0 || options->threads > WN_MAX_THREADS)
         return wn_fail(error, WN_ERROR_ARGUMENT, "threads is %d, but must be from 0 to %d", options->threads,
                        WN_MAX_THREADS);
@@ -17,6 +21,26 @@ static wn_status check_options(const wn_context_options *options, wn_error *erro
                        (long long)options->loop_limit);
     if (!wn_family_name(options->family))
         return wn_fail(error, WN_ERROR_ARGUMENT, "%d is no family", (int)options->family);
+    return WN_OK;
+}
+
+static wn_status adopt_custom_ops(wn_context *context, const wn_context_options *options, wn_error *error) {
+    context->custom_ops = wn_pool_allocate(&context->pool, options->custom_op_count, sizeof *context->custom_ops);
+    if (!context->custom_ops)
+        return wn_out_of_memory(error);
+    for (size_t i = 0; i < options->custom_op_count; i++, context->custom_op_count++) {
+        wn_custom_op *op = &context->custom_ops[i];
+        WN_TRY(wn_read_sized(options->custom_ops[i], op, sizeof *op, "wn_custom_op", error));
+        if (!op->domain || !op->name || !op->run)
+            return wn_fail(error, WN_ERROR_ARGUMENT, "custom op %zu needs a domain, a name and a function", i);
+        if (wn_context_custom_op(context, op->domain, op->name))
+            return wn_fail(error, WN_ERROR_ARGUMENT, "two custom ops of the domain \"%s\" are named \"%s\"", op->domain,
+                           op->name);
+        op->domain = wn_pool_copy(&context->pool, op->domain, strlen(op->domain));
+        op->name = wn_pool_copy(&context->pool, op->name, strlen(op->name));
+        if (!op->domain || !op->name)
+            return wn_out_of_memory(error);
+    }
     return WN_OK;
 }
 
@@ -43,7 +67,9 @@ wn_status wn_context_create(const wn_context_options *options, wn_context **cont
         .pool.allocator = &made->allocator,
     };
     wn_device_detect(&made->device);
-    const wn_status status = wn_registry_build(made, &given, error);
+    wn_status status = wn_registry_build(made, &given, error);
+    if (status == WN_OK)
+        status = adopt_custom_ops(made, &given, error);
     if (status == WN_OK)
         *context = made;
     else
@@ -66,6 +92,13 @@ int wn_context_threads(const wn_context *context) {
 
 const wn_op *wn_context_op(const wn_context *context, const char *name) {
     return wn_find_op(context->ops, context->op_count, name, strlen(name));
+}
+
+const wn_custom_op *wn_context_custom_op(const wn_context *context, const char *domain, const char *name) {
+    for (size_t i = 0; i < context->custom_op_count; i++)
+        if (strcmp(context->custom_ops[i].domain, domain) == 0 && strcmp(context->custom_ops[i].name, name) == 0)
+            return &context->custom_ops[i];
+    return NULL;
 }
 
 wn_entry_range wn_context_entries(const wn_context *context, const wn_op *op) {

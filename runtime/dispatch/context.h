@@ -51,11 +51,14 @@ struct wn_context {
     wn_entry_range entries;     /* grouped by op */
     wn_entry_range *op_entries; /* one range per op */
     wn_map entries_by_name;
+    wn_custom_op *custom_ops;
+    size_t custom_op_count;
     wn_pool pool;
 };
 
-/* NULL if there is none. */
+/* These give NULL if there is none. */
 const wn_op *wn_context_op(const wn_context *context, const char *name);
+const wn_custom_op *wn_context_custom_op(const wn_context *context, const char *domain, const char *name);
 
 wn_entry_range wn_context_entries(const wn_context *context, const wn_op *op);
 

@@ -22,6 +22,9 @@ const wn_catalog *wn_builtin_catalog(void);
 
 #define WN_DEFAULT_LOOP_LIMIT 1000000
 
+/* An op that the application implements; see winnow/custom.h. */
+typedef struct wn_custom_op wn_custom_op;
+
 typedef struct wn_context_options {
     size_t size;
     const wn_catalog *catalog;        /* required */
@@ -32,11 +35,13 @@ typedef struct wn_context_options {
     int threads;                   /* the most that one run may use; 0 for the CPUs that the process may use */
     wn_family family;              /* prefer this family wherever it accepts a problem */
     int64_t loop_limit; /* a model's loop that makes more iterations is an error; 0 for WN_DEFAULT_LOOP_LIMIT */
+    const wn_custom_op *const *custom_ops; /* copied */
+    size_t custom_op_count;
 } wn_context_options;
 
 /* The starting point for options: wn_context_options options = WN_CONTEXT_OPTIONS_INIT; */
 #define WN_CONTEXT_OPTIONS_INIT                                                                                        \
-    { sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY, 0 }
+    { sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY, 0, NULL, 0 }
 
 /* Immutable, so threads may share one. It must outlive all that is made from it. */
 typedef struct wn_context wn_context;

@@ -4,6 +4,7 @@
 
 #include <winnow/base.h>
 #include <winnow/context.h>
+#include <winnow/custom.h>
 #include <winnow/db.h>
 #include <winnow/model.h>
 #include <winnow/plan.h>
