@@ -1,7 +1,9 @@
 /* Opens a model with the reader that its content calls for. */
 #include <string.h>
 
+#include "formats/flatbuffer.h"
 #include "formats/onnx/onnx.h"
+#include "formats/tosa/tosa.h"
 #include "graph/program.h"
 
 static bool is_lfs_pointer(const void *bytes, size_t size) {
@@ -24,6 +26,8 @@ static wn_status read_model(wn_model *model, wn_bytes bytes, const char *path, w
         return wn_fail(error, WN_ERROR_FORMAT, "the model is empty; fetch or export it again");
     if (is_lfs_pointer(bytes.data, bytes.size))
         return wn_fail(error, WN_ERROR_FORMAT, "it is a Git LFS pointer, not the model itself; run \"git lfs pull\"");
+    if (wn_flat_is(bytes, WN_TOSA_IDENTIFIER))
+        return wn_tosa_open(model, bytes, error);
     return wn_onnx_open(model, bytes, path, error);
 }
 
