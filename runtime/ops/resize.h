@@ -57,7 +57,7 @@ static inline int64_t wn_nearest_of(const wn_resize_axis *axis, int64_t input_si
     return around.rest >= least_for_high[rounding] ? around.high : around.low;
 }
 
-/* resample's inputs. */
-enum { WN_RESAMPLE_X, WN_RESAMPLE_STARTS, WN_RESAMPLE_WEIGHTS };
+/* The inputs of resample, and a step's buffer for the output. */
+enum { WN_RESAMPLE_X, WN_RESAMPLE_STARTS, WN_RESAMPLE_WEIGHTS, WN_RESAMPLE_RESULT };
 
 #endif

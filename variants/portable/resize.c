@@ -71,7 +71,7 @@ static wn_status resample(const wn_work *work, int64_t begin, int64_t end) {
                    wn_load_float(x->dtype, work->buffers[WN_RESAMPLE_WEIGHTS],
                                  at * weights->strides[0] + tap * weights->strides[1]);
         }
-        wn_store_float(x->dtype, work->buffers[problem->input_count], wn_offset_of(problem->outputs, index), sum);
+        wn_store_float(x->dtype, work->buffers[WN_RESAMPLE_RESULT], wn_offset_of(problem->outputs, index), sum);
     }
     return WN_OK;
 }

@@ -94,6 +94,8 @@ static void grid_problem(wn_problem *problem, wn_dtype dtype, wn_random *random)
     }
     dims[0][rank - 1] = wn_random_dim(random, wn_one_in(random, 2) ? 4 : 70);
     dims[1][rank - 1] = rank - 2;
+    if (dims[0][rank - 1] <= 4 && wn_one_in(random, 3))
+        dims[1][rank - 2] += 120;
     problem->inputs[0] = wn_dense(dtype, rank, dims[0]);
     problem->inputs[1] = wn_dense(dtype, rank, dims[1]);
     problem->attributes[WN_GRID_MODE].ints[0] = wn_random_int(random, 0, 3) % 3;

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from oracles.case import Shape
@@ -36,3 +37,12 @@ def patches(x: Array, window: Shape, geometry: Geometry, outside: float) -> Arra
     reach = tuple((size - 1) * step + 1 for size, step in zip(window, dilation, strict=True))
     every = sliding_window_view(padded(x, geometry.get("pad", (0, 0, 0, 0)), outside), reach, axis=(1, 2))
     return every[:, :: stride[0], :: stride[1], :, :: dilation[0], :: dilation[1]]
+
+
+def to_torch(x: Array) -> torch.Tensor:
+    """Channels first, in f64."""
+    return torch.from_numpy(np.moveaxis(x.astype(np.float64), -1, 1).copy())
+
+
+def from_torch(x: torch.Tensor) -> Array:
+    return np.moveaxis(x.numpy(), 1, -1)

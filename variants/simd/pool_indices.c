@@ -1,0 +1,98 @@
+/* Maxima with their places, on one vector of channels at a time. A unit is a row of outputs. */
+#include <math.h>
+
+#include "ops/pool.h"
+#include "variants/simd/widened.h"
+
+typedef int64_t wide_places __attribute__((vector_size(2 * sizeof(vi32))));
+
+typedef struct pool {
+    wn_window window;
+    wn_operand x, maxima, indices;
+} pool;
+
+/* The taps of one output that fall on the input, along the depth, the height and the width. */
+typedef struct patch {
+    int64_t count[3], step[3], place_step[3];
+    int64_t place; /* of the first, or -1 */
+} patch;
+
+WN_INLINE void pool_lanes(int64_t lanes, const patch *p, const float *from, float *maxima, int64_t *indices) {
+    vf32 best = vf32_splat(-INFINITY);
+    vi32 places = (vi32){0} + (int32_t)p->place;
+    for (int64_t z = 0; z < p->count[0]; z++) {
+        for (int64_t y = 0; y < p->count[1]; y++) {
+            const float *row = from + z * p->step[0] + y * p->step[1];
+            const int64_t place = p->place + z * p->place_step[0] + y * p->place_step[1];
+            for (int64_t x = 0; x < p->count[2]; x++) {
+                const vf32 value = vf32_load_some(row + x * p->step[2], lanes);
+                const vi32 wins = (value > best) | vf32_is_nan(value);
+                best = vf32_select(wins, value, best);
+                places = (wins & (int32_t)(place + x * p->place_step[2])) | (~wins & places);
+            }
+        }
+    }
+    const wide_places wide = __builtin_convertvector(places, wide_places);
+    vf32_store_some(maxima, best, lanes);
+    memcpy(indices, &wide, (size_t)lanes * sizeof *indices);
+}
+
+static int64_t offset_of(const wn_operand *operand, int64_t image, int64_t z, int64_t y, int64_t x) {
+    return image * operand->strides[0] + z * operand->strides[1] + y * operand->strides[2] + x * operand->strides[3];
+}
+
+static void pool_row(const wn_work *work, const wn_pool_row *row) {
+    const pool *p = work->params;
+    const wn_window *w = &p->window;
+    const int64_t *strides = p->x.strides, channels = wn_dim(&p->x, 4);
+    const int64_t z = wn_tap_position(&w->z, row->z, row->zs.first), y = wn_tap_position(&w->y, row->y, row->ys.first);
+    patch taps = {{row->zs.end - row->zs.first, row->ys.end - row->ys.first},
+                  {w->z.dilation * strides[1], w->y.dilation * strides[2], w->x.dilation * strides[3]},
+                  {w->z.dilation * w->y.in * w->x.in, w->y.dilation * w->x.in, w->x.dilation}};
+    for (int64_t column = 0; column < w->x.out; column++) {
+        const wn_range xs = wn_taps_inside(&w->x, column);
+        const int64_t x = wn_tap_position(&w->x, column, xs.first);
+        taps.count[2] = xs.end - xs.first;
+        const bool empty = taps.count[0] * taps.count[1] * taps.count[2] == 0;
+        taps.place = empty ? -1 : (z * w->y.in + y) * w->x.in + x;
+        const float *from = (const float *)work->buffers[0] + (empty ? 0 : offset_of(&p->x, row->image, z, y, x));
+        float *maxima = (float *)work->buffers[1] + offset_of(&p->maxima, row->image, row->z, row->y, column);
+        int64_t *indices = (int64_t *)work->buffers[2] + offset_of(&p->indices, row->image, row->z, row->y, column);
+        int64_t i = 0;
+        for (; i + LANES <= channels; i += LANES)
+            pool_lanes(LANES, &taps, from + i, maxima + i, indices + i);
+        if (i < channels)
+            pool_lanes(channels - i, &taps, from + i, maxima + i, indices + i);
+    }
+}
+
+static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
+    for (int64_t unit = begin; unit < end; unit++) {
+        const wn_pool_row row = wn_pool_row_at(&((const pool *)work->params)->window, unit);
+        pool_row(work, &row);
+    }
+    return WN_OK;
+}
+
+static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    (void)knobs;
+    if (wn_spaced_operands(problem))
+        return wn_need_dense(plan, wn_spaced_operands(problem));
+    const pool p = {wn_window_of(problem), wn_as_volume(problem->inputs), wn_as_volume(&problem->outputs[0]),
+                    wn_as_volume(&problem->outputs[1])};
+    const wn_window *w = &p.window;
+    if (w->z.in * w->y.in * w->x.in > INT32_MAX)
+        return wn_decline(plan, "needs images of under 2^31 pixels");
+    const int64_t units = wn_dim(&p.x, 0) * w->z.out * w->y.out;
+    const double pixel_cycles = 20 + wn_vector_count(wn_dim(&p.x, 4)) * (10 + 5 * wn_tap_count(w));
+    return wn_add_step(plan, &(wn_step){.run = run,
+                                        .units = units,
+                                        WN_PARAMS(p),
+                                        .buffers = {wn_input(plan, 0), wn_output(plan, 0), wn_output(plan, 1)},
+                                        .cycles = (double)(units * w->x.out) * pixel_cycles});
+}
+
+SIMD_VARIANT(max_pool2d_with_indices, "max_pool2d_with_indices", .prepare = prepare);
+SIMD_VARIANT(max_pool3d_with_indices, "max_pool3d_with_indices", .prepare = prepare);
+WIDENED_VARIANT(max_pool2d_with_indices);
+WIDENED_VARIANT(max_pool3d_with_indices);
