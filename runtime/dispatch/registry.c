@@ -119,7 +119,7 @@ static wn_entry entry_of(const registry *r, const wn_op *op, const wn_variant *v
 static wn_status add_variant(const registry *r, const wn_op *op, const wn_variant *variant, uint64_t fingerprint) {
     wn_entry entry = entry_of(r, op, variant, fingerprint);
     WN_TRY(add_entry(r, &entry));
-    if (!r->context->team)
+    if (!r->context->team || variant->serial)
         return WN_OK;
     const char *serial_name = variant->name;
     wn_scan_literal(&serial_name, "simd.");

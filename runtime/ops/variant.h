@@ -192,6 +192,7 @@ typedef struct wn_variant {
     /* The op's simplest form, which the others are checked against. It takes strides, never declines, and has one step,
      * whose units are equal runs of the output in row-major order wherever the op allows that. */
     bool reference;
+    bool serial; /* it never has two units, so it gets no openmp form */
     const wn_knob *knobs;
     size_t knob_count;
     wn_prepare_function *prepare;

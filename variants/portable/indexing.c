@@ -100,9 +100,9 @@ static wn_status prepare_scatter(const wn_problem *problem, const int *knobs, wn
     return wn_add_reference(problem, plan, scatter_all, 1, 80, NULL);
 }
 
-REFERENCE_VARIANT(scatter, prepare_scatter);
-REFERENCE_VARIANT(scatter_elements, prepare_scatter);
-REFERENCE_VARIANT(scatter_nd, prepare_scatter);
+SERIAL_REFERENCE_VARIANT(scatter, prepare_scatter);
+SERIAL_REFERENCE_VARIANT(scatter_elements, prepare_scatter);
+SERIAL_REFERENCE_VARIANT(scatter_nd, prepare_scatter);
 
 /* one_hot */
 

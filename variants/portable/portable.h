@@ -15,6 +15,10 @@
 #define REFERENCE_VARIANT(id, function)                                                                                \
     PORTABLE_VARIANT(id, #id, .reference = true, .takes_strides = true, .prepare = (function))
 
+/* For one that has a single unit. */
+#define SERIAL_REFERENCE_VARIANT(id, function)                                                                         \
+    PORTABLE_VARIANT(id, #id, .reference = true, .serial = true, .takes_strides = true, .prepare = (function))
+
 /* What a reference's step is given. The buffers are the inputs in order, and then the outputs. */
 typedef struct wn_reference {
     wn_problem problem;

@@ -9,14 +9,8 @@
 /* As wn_add_reference, with scratch for sorting `count` items, and then `extra` bytes. */
 static wn_status add_sorting(const wn_problem *problem, wn_plan_builder *plan, wn_step_function *run, int64_t units,
                              int64_t count, size_t extra) {
-    wn_step step = {.run = run,
-                    .units = units,
-                    WN_PARAMS(*problem),
-                    .thread_scratch = 2 * (size_t)count * sizeof(wn_ranked) + extra,
-                    .cycles = wn_problem_cost(problem).operations * (60 + 15 * log2(1 + (double)count))};
-    for (int i = 0; i < problem->input_count + problem->output_count; i++)
-        step.buffers[i] = i < problem->input_count ? wn_input(plan, i) : wn_output(plan, i - problem->input_count);
-    return wn_add_step(plan, &step);
+    return wn_add_reference_with(problem, plan, run, units, 60 + 15 * log2(1 + (double)count), NULL,
+                                 2 * (size_t)count * sizeof(wn_ranked) + extra);
 }
 
 /* topk: a unit is a line, which is sorted whole. */
@@ -82,7 +76,7 @@ static wn_status prepare_nonzero(const wn_problem *problem, const int *knobs, wn
     return wn_add_reference(problem, plan, nonzero_all, 1, 60, NULL);
 }
 
-REFERENCE_VARIANT(nonzero, prepare_nonzero);
+SERIAL_REFERENCE_VARIANT(nonzero, prepare_nonzero);
 
 /* unique */
 
@@ -109,7 +103,7 @@ static wn_status prepare_unique(const wn_problem *problem, const int *knobs, wn_
                        (size_t)wn_elements(problem->inputs) * sizeof(int64_t));
 }
 
-REFERENCE_VARIANT(unique, prepare_unique);
+SERIAL_REFERENCE_VARIANT(unique, prepare_unique);
 
 /* non_max_suppression */
 
@@ -170,4 +164,4 @@ static wn_status prepare_suppression(const wn_problem *problem, const int *knobs
     return add_sorting(problem, plan, suppress_all, 1, wn_dim(&problem->inputs[1], 2), 0);
 }
 
-REFERENCE_VARIANT(non_max_suppression, prepare_suppression);
+SERIAL_REFERENCE_VARIANT(non_max_suppression, prepare_suppression);

@@ -1,22 +1,57 @@
 #include "variants/simd/transpose.h"
 
-/* Rows per pass: each cache line that is read is used up before the next. Wider shuffles would not help, because memory
- * sets the pace. */
-#define STRIP 16
+/* A pass takes a cache line's worth of rows, so that each line that is read is used up before the next. Wider shuffles
+ * would not help, because memory sets the pace. */
+#define STRIP_BYTES 64
 
-WN_INLINE void transpose_tile(float *to, int64_t to_stride, const float *from, int64_t from_stride) {
-    v4f32 lines[4];
-    WN_FOR_UNROLLED (i, 4)
+typedef uint8_t v16u8 __attribute__((vector_size(WN_TILE_BYTES)));
+typedef uint16_t v8u16 __attribute__((vector_size(WN_TILE_BYTES)));
+typedef uint64_t v2u64 __attribute__((vector_size(WN_TILE_BYTES)));
+
+/* Interleaves the lower halves of a and b, or with h=1 the upper ones. */
+#define PAIR(i, count) (i), (i) + (count)
+#define PAIRS_2(i, count) PAIR(i, count), PAIR((i) + 1, count)
+#define PAIRS_4(i, count) PAIRS_2(i, count), PAIRS_2((i) + 2, count)
+#define ZIP(size, a, b, h)                                                                                             \
+    ((size) == 1                                                                                                       \
+         ? (v4f32)__builtin_shufflevector((v16u8)(a), (v16u8)(b), PAIRS_4(8 * (h), 16), PAIRS_4(8 * (h) + 4, 16))      \
+     : (size) == 2 ? (v4f32)__builtin_shufflevector((v8u16)(a), (v8u16)(b), PAIRS_4(4 * (h), 8))                       \
+     : (size) == 4 ? __builtin_shufflevector(a, b, PAIRS_2(2 * (h), 4))                                                \
+                   : (v4f32)__builtin_shufflevector((v2u64)(a), (v2u64)(b), PAIR(h, 2)))
+
+/* Strides are in bytes. */
+WN_INLINE void transpose_tile(int64_t size, char *to, int64_t to_stride, const char *from, int64_t from_stride) {
+    const int64_t side = WN_TILE_BYTES / size, half = side / 2, passes = __builtin_ctzll((uint64_t)side);
+    v4f32 lines[WN_TILE_BYTES], zipped[WN_TILE_BYTES];
+    WN_FOR_UNROLLED (i, side)
         memcpy(&lines[i], from + i * from_stride, sizeof lines[i]);
-    WN_FOR_UNROLLED (pass, 2) {
-        const v4f32 a = lines[0], b = lines[1], c = lines[2], d = lines[3];
-        lines[0] = __builtin_shufflevector(a, c, 0, 4, 1, 5);
-        lines[1] = __builtin_shufflevector(a, c, 2, 6, 3, 7);
-        lines[2] = __builtin_shufflevector(b, d, 0, 4, 1, 5);
-        lines[3] = __builtin_shufflevector(b, d, 2, 6, 3, 7);
+    WN_FOR_UNROLLED (pass, passes) {
+        WN_FOR_UNROLLED (i, half) {
+            zipped[2 * i] = ZIP(size, lines[i], lines[i + half], 0);
+            zipped[2 * i + 1] = ZIP(size, lines[i], lines[i + half], 1);
+        }
+        WN_FOR_UNROLLED (i, side)
+            lines[i] = zipped[i];
     }
-    WN_FOR_UNROLLED (i, 4)
+    WN_FOR_UNROLLED (i, side)
         memcpy(to + i * to_stride, &lines[i], sizeof lines[i]);
+}
+
+WN_INLINE void transpose_rows(int64_t size, char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                              int64_t first, int64_t rows, int64_t columns) {
+    const int64_t side = WN_TILE_BYTES / size;
+    for (; first < rows; first += STRIP_BYTES / size) {
+        const int64_t end = wn_min(first + STRIP_BYTES / size, rows);
+        for (int64_t column = 0; column < columns; column += side) {
+            int64_t row = first;
+            for (; column + side <= columns && row + side <= end; row += side)
+                transpose_tile(size, to + (row * to_stride + column) * size, to_stride * size,
+                               from + (column * from_stride + row) * size, from_stride * size);
+            for (int64_t c = column; row < end && c < wn_min(column + side, columns); c++)
+                for (int64_t r = row; r < end; r++)
+                    memcpy(to + (r * to_stride + c) * size, from + (c * from_stride + r) * size, (size_t)size);
+        }
+    }
 }
 
 /* Colour planes to pixels. Each store spills into the next pixel, which the following one overwrites. */
@@ -39,16 +74,15 @@ static int64_t interleave_three(float *to, const float *from, int64_t from_strid
 
 void wn_transpose(float *to, int64_t to_stride, const float *from, int64_t from_stride, int64_t rows, int64_t columns) {
     const int64_t done = columns == 3 && to_stride == 3 ? interleave_three(to, from, from_stride, rows) : 0;
-    for (int64_t first = done; first < rows; first += STRIP) {
-        const int64_t end = wn_min(first + STRIP, rows);
-        for (int64_t column = 0; column < columns; column += 4) {
-            int64_t row = first;
-            for (; column + 4 <= columns && row + 4 <= end; row += 4)
-                transpose_tile(to + row * to_stride + column, to_stride, from + column * from_stride + row,
-                               from_stride);
-            for (int64_t c = column; row < end && c < wn_min(column + 4, columns); c++)
-                for (int64_t r = row; r < end; r++)
-                    memcpy(to + r * to_stride + c, from + c * from_stride + r, sizeof *to);
-        }
-    }
+    transpose_rows(4, (char *)to, to_stride, (const char *)from, from_stride, done, rows, columns);
+}
+
+void wn_transpose_sized(int64_t size, void *to, int64_t to_stride, const void *from, int64_t from_stride, int64_t rows,
+                        int64_t columns) {
+    if (size == 1)
+        transpose_rows(1, to, to_stride, from, from_stride, 0, rows, columns);
+    else if (size == 2)
+        transpose_rows(2, to, to_stride, from, from_stride, 0, rows, columns);
+    else
+        transpose_rows(8, to, to_stride, from, from_stride, 0, rows, columns);
 }
