@@ -5,7 +5,7 @@
 #   TEAM                                 whether to list the OpenMP team
 #
 # A variant's fingerprint covers its source, each header that this includes at any depth, the source beside each of
-# those headers in ops/ and variants/, the compiler and the flags.
+# those headers in ops/ and variants/ (with its forms per compute type), the compiler and the flags.
 cmake_minimum_required(VERSION 3.21)
 include(${SETTINGS})
 
@@ -32,7 +32,9 @@ function(fingerprint files flags result)
         list(TRANSFORM includes REPLACE "^#include \"([^\"]+)\\.h\".*" "\\1")
         list(TRANSFORM includes REPLACE "^ops/" "runtime/ops/")
         foreach(stem IN LISTS includes)
-            list(APPEND files ${ROOT}/${stem}.h ${ROOT}/${stem}.c)
+            foreach(ending .h .c _f32.c _f64.c _i32.c _i64.c _u64.c)
+                list(APPEND files ${ROOT}/${stem}${ending})
+            endforeach()
         endforeach()
     endwhile()
     string(SHA256 hash "${hashes}")

@@ -65,6 +65,11 @@ wn_dtype wn_compute_dtype(wn_dtype dtype) {
     return dtype == WN_U32 || wn_dtype_size(dtype) == 8 ? WN_I64 : WN_I32;
 }
 
+wn_dtype wn_integer_like(wn_dtype dtype) {
+    const size_t size = wn_dtype_size(dtype);
+    return size == 8 ? WN_I64 : size == 4 ? WN_I32 : size == 2 ? WN_I16 : WN_I8;
+}
+
 wn_typing wn_typing_in(wn_dtype dtype) {
     static const wn_dtype_set castable[] = {WN_DTYPES_REALB, WN_DTYPES_REAL, WN_DTYPES_FLOAT};
     return (wn_typing){{dtype, dtype, dtype}, wn_compute_dtype(dtype), dtype, castable[kind_of(dtype)]};

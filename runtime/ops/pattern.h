@@ -18,6 +18,9 @@ struct wn_typing {
 /* The narrowest compute type that holds every value of a dtype. */
 wn_dtype wn_compute_dtype(wn_dtype dtype);
 
+/* The signed integer whose elements have the same size. */
+wn_dtype wn_integer_like(wn_dtype dtype);
+
 /* PyTorch's common dtype of the inputs from the typed one on. WN_DTYPE_NONE if they have none. */
 wn_dtype wn_promoted_dtype(const wn_problem *problem);
 
@@ -70,19 +73,6 @@ int64_t wn_option(const wn_problem *problem, const char *name);
 
 /* Refuses an integer attribute outside a range. */
 wn_status wn_check_option(const wn_problem *problem, const char *name, int64_t low, int64_t high, wn_error *error);
-
-/* Whether the inputs have one dtype, and no attribute changes the formula. */
-static inline bool wn_is_plain_problem(const wn_problem *problem) {
-    for (int i = problem->op->typed_input; i < problem->input_count; i++)
-        if (problem->inputs[i].dtype != wn_problem_dtype(problem))
-            return false;
-    if (problem->op->attributes[0].kind == WN_ATTRIBUTE_FLOATS && problem->input_count == 2 &&
-        problem->attributes[0].floats[0] != 1)
-        return false;
-    return !wn_option(problem, "act") && !wn_option(problem, "nan") && !wn_option(problem, "rounding") &&
-           !wn_option(problem, "shift") && !wn_option(problem, "saturate") &&
-           (problem->input_count < 3 || problem->inputs[0].dtype == WN_BOOL);
-}
 
 /* A float as a bound on integers: truncated, and kept within their dtype. */
 int64_t wn_integer_bound(wn_dtype dtype, double bound);

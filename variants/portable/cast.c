@@ -62,16 +62,11 @@ static void cast_value(const conversion *c, const void *source, void *target) {
         wn_convert(c->from, source, 0, c->to, target, 0);
 }
 
-static wn_dtype unsigned_like(wn_dtype dtype) {
-    const size_t size = wn_dtype_size(dtype);
-    return size == 8 ? WN_U64 : size == 4 ? WN_U32 : size == 2 ? WN_U16 : WN_U8;
-}
-
 /* A narrow signed integer has copies of its sign above its own bits. */
 static void cast_bits(const conversion *c, const void *source, void *target) {
     const uint64_t mask = UINT64_MAX >> (64 - wn_dtype_bits(c->from));
-    const uint64_t bits = (uint64_t)wn_load_int(unsigned_like(c->from), source, 0) & mask;
-    wn_store_int(wn_dtype_is_float(c->to) ? unsigned_like(c->to) : c->to, target, 0, (int64_t)bits);
+    const uint64_t bits = (uint64_t)wn_load_int(wn_integer_like(c->from), source, 0) & mask;
+    wn_store_int(wn_dtype_is_float(c->to) ? wn_integer_like(c->to) : c->to, target, 0, (int64_t)bits);
 }
 
 static wn_status evaluate(const wn_work *work, int64_t begin, int64_t end) {

@@ -1,61 +1,82 @@
-/* Binary ops on f32: a formula in a and b, and its cycles per vector. Along a row, either input may be one value. */
-#include "ops/pattern.h"
-#include "variants/simd/vector.h"
+/* The variants of the binary and ternary ops: which kernels each has, and what its attributes make of them. */
+#include "variants/simd/kernels.h"
 
-WN_INLINE void map_rows(vf32_operator *formula, bool a_varies, bool b_varies, const wn_block *block) {
-    const int64_t columns = block->columns;
-    for (int64_t row = 0; row < block->rows; row++) {
-        float *to = (float *)block->data[0] + row * block->row_step[0];
-        const float *a = (const float *)block->data[1] + row * block->row_step[1];
-        const float *b = (const float *)block->data[2] + row * block->row_step[2];
-        const vf32 fixed = vf32_splat(a_varies ? *b : *a);
-        int64_t i = 0;
-#pragma GCC unroll 2
-        for (; i + LANES <= columns; i += LANES)
-            vf32_store(to + i, formula(a_varies ? vf32_load(a + i) : fixed, b_varies ? vf32_load(b + i) : fixed));
-        if (i < columns)
-            vf32_store_first(to + i,
-                             formula(a_varies ? vf32_load_first(a + i, columns - i) : fixed,
-                                     b_varies ? vf32_load_first(b + i, columns - i) : fixed),
-                             columns - i);
-    }
+NUMBER_VARIANT(mul_add);
+NUMBER_VARIANT(squared_difference);
+NUMBER_VARIANT(prelu);
+NUMBER_VARIANT(pow);
+FLOAT_VARIANT(atan2);
+INTEGER_VARIANT(bitwise_and);
+INTEGER_VARIANT(bitwise_or);
+INTEGER_VARIANT(bitwise_xor);
+INTEGER_VARIANT(shift_left);
+NUMBER_VARIANT(equal);
+NUMBER_VARIANT(not_equal);
+NUMBER_VARIANT(less);
+NUMBER_VARIANT(less_equal);
+NUMBER_VARIANT(greater);
+NUMBER_VARIANT(greater_equal);
+
+NUMBER_KERNELS(add);
+NUMBER_KERNELS(sub);
+NUMBER_KERNELS(add_scaled);
+
+static wn_formula sum_formula(const wn_problem *problem, const wn_kernels *unscaled, double sign) {
+    wn_formula formula = wn_formula_of(problem, unscaled);
+    if (formula.args[0] != 1)
+        formula.kernels = &add_scaled_kernels;
+    formula.args[0] *= sign;
+    formula.ints[0] = wn_integer_bound(WN_I32, formula.args[0]);
+    return formula;
 }
 
-WN_INLINE void map_block(vf32_operator *formula, const wn_block *block) {
-    if (block->step[1] == 0 && block->columns > 1)
-        map_rows(formula, false, true, block);
-    else if (block->step[2] == 0)
-        map_rows(formula, true, false, block);
-    else
-        map_rows(formula, true, true, block);
+FORMULA_VARIANT(add, sum_formula(problem, &add_kernels, 1));
+FORMULA_VARIANT(sub, sum_formula(problem, &sub_kernels, -1));
+
+NUMBER_KERNELS(mul);
+INTEGER_KERNELS(mul_shifted);
+
+static wn_formula product_formula(const wn_problem *problem) {
+    const int64_t shift = wn_option(problem, "shift");
+    wn_formula formula = wn_formula_of(problem, shift ? &mul_shifted_kernels : &mul_kernels);
+    formula.ints[0] = shift;
+    return formula;
 }
 
-static wn_status add_kernel(const wn_problem *problem, wn_plan_builder *plan, wn_block_function *kernel,
-                            double cycles) {
-    if (!wn_is_plain_problem(problem) || problem->outputs[0].dtype != WN_F32)
-        return wn_decline(plan, "needs plain f32");
-    if (wn_irregular_operands(problem))
-        return wn_need_dense(plan, wn_irregular_operands(problem));
-    return wn_add_blocks(problem, plan, kernel, 2 + wn_vector_count(wn_dim(problem->outputs, -1)) * cycles, 0);
+FORMULA_VARIANT(mul, product_formula(problem));
+
+NUMBER_KERNELS(maximum);
+NUMBER_KERNELS(minimum);
+FLOAT_KERNELS(maximum_number);
+FLOAT_KERNELS(minimum_number);
+
+static bool ignores_nan(const wn_problem *problem) {
+    return wn_option(problem, "nan") && wn_dtype_is_float(wn_promoted_dtype(problem));
 }
 
-#define BINARY_VARIANT(id, cycles, result)                                                                             \
-    WN_INLINE vf32 id##_formula(vf32 a, vf32 b) {                                                                      \
-        return result;                                                                                                 \
-    }                                                                                                                  \
-    static void id##_block(const wn_block *block) {                                                                    \
-        map_block(id##_formula, block);                                                                                \
-    }                                                                                                                  \
-    static wn_status prepare_##id(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {                \
-        (void)knobs;                                                                                                   \
-        return add_kernel(problem, plan, id##_block, cycles);                                                          \
-    }                                                                                                                  \
-    SIMD_VARIANT(id, #id, .prepare = prepare_##id)
+FORMULA_VARIANT(maximum, wn_formula_of(problem, ignores_nan(problem) ? &maximum_number_kernels : &maximum_kernels));
+FORMULA_VARIANT(minimum, wn_formula_of(problem, ignores_nan(problem) ? &minimum_number_kernels : &minimum_kernels));
 
-BINARY_VARIANT(add, 2.5, a + b);
-BINARY_VARIANT(sub, 2.5, a - b);
-BINARY_VARIANT(mul, 2.5, (a * b));
-BINARY_VARIANT(div, 5, a / b);
-BINARY_VARIANT(maximum, 3, vf32_larger(a, b));
-BINARY_VARIANT(minimum, 3, vf32_smaller(a, b));
-BINARY_VARIANT(prelu, 3, vf32_select(a < 0, (a * b), a));
+FLOAT_KERNELS(div);
+NUMBER_KERNELS(div_trunc);
+NUMBER_KERNELS(div_floor);
+NUMBER_KERNELS(mod_trunc);
+NUMBER_KERNELS(mod_floor);
+
+static const wn_kernels *const quotients[] = {
+    [WN_DIV_NONE] = &div_kernels, [WN_DIV_TRUNC] = &div_trunc_kernels, [WN_DIV_FLOOR] = &div_floor_kernels};
+static const wn_kernels *const remainders[] = {
+    [WN_MOD_FLOOR] = &mod_floor_kernels, [WN_MOD_TRUNC] = &mod_trunc_kernels};
+
+FORMULA_VARIANT(div, wn_formula_of(problem, quotients[wn_option(problem, "rounding")]));
+FORMULA_VARIANT(mod, wn_formula_of(problem, remainders[wn_option(problem, "rounding")]));
+
+INTEGER_KERNELS(shift_right_arithmetic);
+INTEGER_KERNELS(shift_right_logical);
+INTEGER_KERNELS(shift_right_rounding);
+
+static const wn_kernels *const right_shifts[] = {[WN_SHIFT_ARITHMETIC] = &shift_right_arithmetic_kernels,
+                                                 [WN_SHIFT_LOGICAL] = &shift_right_logical_kernels,
+                                                 [WN_SHIFT_ROUNDING] = &shift_right_rounding_kernels};
+
+FORMULA_VARIANT(shift_right, wn_formula_on_bits(problem, right_shifts[wn_option(problem, "mode")]));

@@ -1,94 +1,98 @@
-/* Unary ops on f32: a formula in x and the op's attributes a and b, and its cycles per vector. */
+/* The variants of the unary ops: which kernels each has, and what its attributes make of them. */
 #include "variants/simd/unary.h"
 
-#include "ops/pattern.h"
-#include "variants/simd/functions.h"
+NUMBER_VARIANT(abs);
+NUMBER_VARIANT(sign);
+NUMBER_VARIANT(square);
+NUMBER_VARIANT(relu);
+NUMBER_VARIANT(floor);
+NUMBER_VARIANT(ceil);
+NUMBER_VARIANT(trunc);
+NUMBER_VARIANT(round);
+INTEGER_VARIANT(bitwise_not);
+FLOAT_VARIANT(isinf);
+FLOAT_VARIANT(isnan);
+FLOAT_VARIANT(sqrt);
+FLOAT_VARIANT(rsqrt);
+FLOAT_VARIANT(reciprocal);
+FLOAT_VARIANT(exp);
+FLOAT_VARIANT(expm1);
+FLOAT_VARIANT(log);
+FLOAT_VARIANT(log2);
+FLOAT_VARIANT(log10);
+FLOAT_VARIANT(log1p);
+FLOAT_VARIANT(sin);
+FLOAT_VARIANT(cos);
+FLOAT_VARIANT(tan);
+FLOAT_VARIANT(asin);
+FLOAT_VARIANT(acos);
+FLOAT_VARIANT(atan);
+FLOAT_VARIANT(sinh);
+FLOAT_VARIANT(cosh);
+FLOAT_VARIANT(tanh);
+FLOAT_VARIANT(asinh);
+FLOAT_VARIANT(acosh);
+FLOAT_VARIANT(atanh);
+FLOAT_VARIANT(erf);
+FLOAT_VARIANT(sigmoid);
+FLOAT_VARIANT(silu);
+FLOAT_VARIANT(hard_sigmoid);
+FLOAT_VARIANT(hard_swish);
+FLOAT_VARIANT(leaky_relu);
+FLOAT_VARIANT(elu);
+FLOAT_VARIANT(softplus);
+FLOAT_VARIANT(mish);
 
-typedef vf32 unary_formula(vf32 x, float a, float b);
+FLOAT_KERNELS(gelu);
+FLOAT_KERNELS(gelu_tanh);
+FORMULA_VARIANT(gelu, wn_formula_of(problem, wn_option(problem, "approximate") ? &gelu_tanh_kernels : &gelu_kernels));
 
-/* Two vectors at a time give the long formulas something to overlap with. */
-WN_INLINE void map_block(unary_formula *formula, const wn_block *block) {
-    const float a = (float)block->args[0], b = (float)block->args[1];
-    const int64_t columns = block->columns;
-    for (int64_t row = 0; row < block->rows; row++) {
-        float *to = (float *)block->data[0] + row * block->row_step[0];
-        const float *from = (const float *)block->data[1] + row * block->row_step[1];
-        int64_t i = 0;
-        for (; i + 2 * LANES <= columns; i += 2 * LANES) {
-            const vf32 first = formula(vf32_load(from + i), a, b), second = formula(vf32_load(from + i + LANES), a, b);
-            vf32_store(to + i, first);
-            vf32_store(to + i + LANES, second);
-        }
-        for (; i < columns; i += LANES)
-            vf32_store_some(to + i, formula(vf32_load_some(from + i, columns - i), a, b), columns - i);
-    }
+NUMBER_KERNELS(clamp);
+FLOAT_KERNELS(clamp_number);
+
+static wn_formula clamp_formula(const wn_problem *problem) {
+    const wn_dtype dtype = wn_problem_dtype(problem);
+    const bool floats = wn_dtype_is_float(dtype);
+    wn_formula formula =
+        wn_formula_of(problem, floats && wn_option(problem, "nan") ? &clamp_number_kernels : &clamp_kernels);
+    for (int i = 0; i < 2 && !floats; i++)
+        formula.ints[i] = wn_integer_bound(dtype, formula.args[i]);
+    return formula;
 }
 
-static wn_status add_kernel(const wn_problem *problem, wn_plan_builder *plan, const wn_unary_kernel *kernel) {
-    if (!wn_is_plain_problem(problem) || problem->outputs[0].dtype != WN_F32)
-        return wn_decline(plan, "needs plain f32");
-    if (wn_spaced_operands(problem))
-        return wn_need_dense(plan, wn_spaced_operands(problem));
-    const double vectors = wn_vector_count(wn_dim(problem->outputs, -1));
-    return wn_add_blocks(problem, plan, kernel->run, 2 + vectors * kernel->cycles, 0);
+FORMULA_VARIANT(clamp, clamp_formula(problem));
+
+NUMBER_KERNELS(neg);
+
+/* An integer is taken from the sum of the zero points. It saturates by being clamped first, so nothing overflows. */
+static wn_formula neg_formula(const wn_problem *problem) {
+    wn_formula formula = wn_formula_of(problem, &neg_kernels);
+    const wn_dtype dtype = wn_problem_dtype(problem);
+    if (wn_dtype_is_float(dtype))
+        return formula;
+    const int64_t lowest = wn_dtype_lowest(dtype), highest = wn_dtype_highest(dtype);
+    const int64_t sum = wn_option(problem, "input_zero_point") + wn_option(problem, "output_zero_point");
+    const bool saturates = wn_option(problem, "saturate");
+    formula.ints[0] = saturates ? wn_max(sum - highest, lowest) : lowest;
+    formula.ints[1] = saturates ? wn_min(sum - lowest, highest) : highest;
+    formula.ints[2] = sum;
+    return formula;
 }
 
-#define KERNEL(id, cycles, result)                                                                                     \
-    WN_INLINE vf32 id##_formula(vf32 x, float a, float b) {                                                            \
-        (void)a, (void)b;                                                                                              \
-        return result;                                                                                                 \
-    }                                                                                                                  \
-    static void id##_block(const wn_block *block) {                                                                    \
-        map_block(id##_formula, block);                                                                                \
-    }                                                                                                                  \
-    static const wn_unary_kernel id##_kernel = {id##_block, cycles}
+FORMULA_VARIANT(neg, neg_formula(problem));
 
-#define UNARY_VARIANT(id, cycles, result)                                                                              \
-    KERNEL(id, cycles, result);                                                                                        \
-    static wn_status prepare_##id(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {                \
-        (void)knobs;                                                                                                   \
-        return add_kernel(problem, plan, &id##_kernel);                                                                \
-    }                                                                                                                  \
-    SIMD_VARIANT(id, #id, .prepare = prepare_##id)
+INTEGER_KERNELS(clz);
+FORMULA_VARIANT(clz, wn_formula_on_bits(problem, &clz_kernels));
 
-UNARY_VARIANT(abs, 2, vf32_abs(x));
-UNARY_VARIANT(neg, 2, -x);
-UNARY_VARIANT(relu, 2, vf32_at_least(x, vf32_splat(0)));
-UNARY_VARIANT(clamp, 2, vf32_clamp(x, a, b));
-UNARY_VARIANT(leaky_relu, 2.5, vf32_select(x < 0, (x * a), x));
-UNARY_VARIANT(hard_sigmoid, 2.5, vf32_clamp(vf32_fma(x, vf32_splat(a), vf32_splat(b)), 0, 1));
-UNARY_VARIANT(hard_swish, 2.5, vf32_clamp(vf32_fma(x, vf32_splat(1.0F / 6), vf32_splat(0.5F)), 0, 1) * x);
-UNARY_VARIANT(floor, 5, vf32_floor(x));
-UNARY_VARIANT(ceil, 5, -vf32_floor(-x));
-UNARY_VARIANT(sqrt, 6, vf32_sqrt(x));
-UNARY_VARIANT(rsqrt, 10, 1 / vf32_sqrt(x));
-UNARY_VARIANT(reciprocal, 5, 1 / x);
-UNARY_VARIANT(exp, 9, vf32_exp(x));
-UNARY_VARIANT(log, 14, vf32_log(x));
-UNARY_VARIANT(sigmoid, 10, vf32_sigmoid(x));
-UNARY_VARIANT(silu, 11, vf32_sigmoid(x) * x);
-UNARY_VARIANT(tanh, 10, vf32_tanh(x));
-UNARY_VARIANT(erf, 17, vf32_erf(x));
-
-KERNEL(gelu, 14, vf32_gelu(x));
-KERNEL(gelu_tanh, 14, vf32_gelu_tanh(x));
-
-static wn_status prepare_gelu(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
-    (void)knobs;
-    return add_kernel(problem, plan, problem->attributes[0].ints[0] ? &gelu_tanh_kernel : &gelu_kernel);
-}
-
-SIMD_VARIANT(gelu, "gelu", .prepare = prepare_gelu);
-
-const wn_unary_kernel *const wn_activation_kernels[WN_ACT_COUNT] = {
-    [WN_ACT_RELU] = &relu_kernel,
-    [WN_ACT_CLAMP] = &clamp_kernel,
-    [WN_ACT_LEAKY_RELU] = &leaky_relu_kernel,
-    [WN_ACT_HARD_SIGMOID] = &hard_sigmoid_kernel,
-    [WN_ACT_HARD_SWISH] = &hard_swish_kernel,
-    [WN_ACT_SIGMOID] = &sigmoid_kernel,
-    [WN_ACT_SILU] = &silu_kernel,
-    [WN_ACT_TANH] = &tanh_kernel,
-    [WN_ACT_GELU] = &gelu_kernel,
-    [WN_ACT_GELU_TANH] = &gelu_tanh_kernel,
+const wn_kernel *const wn_activation_kernels[WN_ACT_COUNT] = {
+    [WN_ACT_RELU] = &WN_KERNEL(relu, f32),
+    [WN_ACT_CLAMP] = &WN_KERNEL(clamp, f32),
+    [WN_ACT_LEAKY_RELU] = &WN_KERNEL(leaky_relu, f32),
+    [WN_ACT_HARD_SIGMOID] = &WN_KERNEL(hard_sigmoid, f32),
+    [WN_ACT_HARD_SWISH] = &WN_KERNEL(hard_swish, f32),
+    [WN_ACT_SIGMOID] = &WN_KERNEL(sigmoid, f32),
+    [WN_ACT_SILU] = &WN_KERNEL(silu, f32),
+    [WN_ACT_TANH] = &WN_KERNEL(tanh, f32),
+    [WN_ACT_GELU] = &WN_KERNEL(gelu, f32),
+    [WN_ACT_GELU_TANH] = &WN_KERNEL(gelu_tanh, f32),
 };

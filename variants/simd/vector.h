@@ -3,7 +3,9 @@
  *   WN_ISA, WN_ISA_FEATURES            its name, and what the CPU must have
  *   vf32, LANES, REGISTERS             a vector of its own width, which takes C's operators
  *   FMA_CYCLES                         for estimates: cycles per multiply-add of one vector
- *   vf32_fma(a, b, c), vf32_sqrt(x)
+ *   FMA_IS_FUSED                       whether a multiply-add rounds only once
+ *   vf32_fma(a, b, c), vf32_sqrt(x)    and the same for vf64, which is as wide
+ *   vf32_any(bits)                     whether any bit is set
  *   vf32_at_least(x, low), vf32_at_most(x, high)    these keep a NaN in x; the bound must be a number
  *   vf32_load_first(from, count), vf32_store_first(to, value, count)
  *                                      these touch only count < LANES elements; the other lanes load as 0 */

@@ -11,7 +11,9 @@
 #define LANES INT64_C(8)
 #define REGISTERS 16
 #define FMA_CYCLES 0.5
+#define FMA_IS_FUSED true
 
+typedef double vf64 __attribute__((vector_size(32)));
 typedef float vf32 __attribute__((vector_size(32)));
 
 WN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) {
@@ -28,6 +30,18 @@ WN_INLINE vf32 vf32_at_most(vf32 x, vf32 high) {
 
 WN_INLINE vf32 vf32_sqrt(vf32 x) {
     return _mm256_sqrt_ps(x);
+}
+
+WN_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) {
+    return _mm256_fmadd_pd(a, b, c);
+}
+
+WN_INLINE vf64 vf64_sqrt(vf64 x) {
+    return _mm256_sqrt_pd(x);
+}
+
+WN_INLINE bool vf32_any(vf32 bits) {
+    return !_mm256_testz_si256((__m256i)bits, (__m256i)bits);
 }
 
 /* In pieces, here and below: masked stores are microcoded on AMD, and emulators fault on masked-off lanes. */

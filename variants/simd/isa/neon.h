@@ -11,7 +11,9 @@
 #define LANES INT64_C(4)
 #define REGISTERS 32
 #define FMA_CYCLES 0.5
+#define FMA_IS_FUSED true
 
+typedef double vf64 __attribute__((vector_size(16)));
 typedef float vf32 __attribute__((vector_size(16)));
 
 WN_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) {
@@ -28,6 +30,18 @@ WN_INLINE vf32 vf32_at_most(vf32 x, vf32 high) {
 
 WN_INLINE vf32 vf32_sqrt(vf32 x) {
     return vsqrtq_f32(x);
+}
+
+WN_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) {
+    return vfmaq_f64(c, a, b);
+}
+
+WN_INLINE vf64 vf64_sqrt(vf64 x) {
+    return vsqrtq_f64(x);
+}
+
+WN_INLINE bool vf32_any(vf32 bits) {
+    return vmaxvq_u32((uint32x4_t)bits) != 0;
 }
 
 WN_INLINE vf32 vf32_load_first(const float *from, int64_t count) {

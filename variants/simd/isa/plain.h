@@ -19,7 +19,9 @@
 #endif
 #define WN_ISA_FEATURES 0
 #define FMA_CYCLES 0.8
+#define FMA_IS_FUSED false
 
+typedef double vf64 __attribute__((vector_size(4 * LANES)));
 typedef float vf32 __attribute__((vector_size(4 * LANES)));
 
 /* Rounds twice. */
@@ -43,6 +45,24 @@ WN_INLINE vf32 vf32_sqrt(vf32 x) {
     for (int i = 0; i < LANES; i++)
         x[i] = sqrtf(x[i]);
     return x;
+}
+
+WN_INLINE vf64 vf64_fma(vf64 a, vf64 b, vf64 c) {
+    return a * b + c;
+}
+
+WN_INLINE vf64 vf64_sqrt(vf64 x) {
+    for (int i = 0; i < LANES / 2; i++)
+        x[i] = sqrt(x[i]);
+    return x;
+}
+
+WN_INLINE bool vf32_any(vf32 bits) {
+    uint64_t words[LANES / 2], any = 0;
+    memcpy(words, &bits, sizeof words);
+    for (int i = 0; i < LANES / 2; i++)
+        any |= words[i];
+    return any != 0;
 }
 
 static inline vf32 vf32_load_first(const float *from, int64_t count) {

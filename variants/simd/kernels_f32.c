@@ -1,0 +1,1 @@
+#include "variants/simd/typed/float_kernels.h"

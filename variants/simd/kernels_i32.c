@@ -1,0 +1,2 @@
+#define VEC_I32
+#include "variants/simd/typed/integer_kernels.h"
