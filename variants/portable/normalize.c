@@ -57,17 +57,37 @@ static double mean_of(const line *l) {
     return sum / (double)l->length;
 }
 
-static void softmax(const line *l) {
-    double largest = -INFINITY, sum = 0;
+static double largest_of(const line *l) {
+    double largest = -INFINITY;
     for (int64_t i = 0; i < l->length; i++)
         largest = wn_larger(largest, get(l, i));
+    return largest;
+}
+
+static void softmax(const line *l) {
+    const double largest = largest_of(l);
+    double sum = 0;
     for (int64_t i = 0; i < l->length; i++)
         sum += exp(get(l, i) - largest);
     for (int64_t i = 0; i < l->length; i++)
         put(l, i, exp(get(l, i) - largest) / sum);
 }
 
+/* The largest term, 1, stays out of the sum, so a logarithm near 0 keeps its precision. */
+static void log_softmax(const line *l) {
+    const double largest = largest_of(l);
+    double sum = 0, ties = -1;
+    for (int64_t i = 0; i < l->length; i++) {
+        const double shifted = get(l, i) - largest;
+        *(shifted == 0 ? &ties : &sum) += exp(shifted);
+    }
+    const double log_sum = log1p(sum + ties);
+    for (int64_t i = 0; i < l->length; i++)
+        put(l, i, get(l, i) - largest - log_sum);
+}
+
 LINE_VARIANT(softmax);
+LINE_VARIANT(log_softmax);
 
 static double optional(const line *l, int input, int64_t i, double otherwise) {
     const wn_operand *operand = &l->problem->inputs[input];
@@ -75,8 +95,7 @@ static double optional(const line *l, int input, int64_t i, double otherwise) {
                                   : otherwise;
 }
 
-static void layer_norm(const line *l) {
-    const double mean = mean_of(l);
+static void normalize(const line *l, double mean) {
     double squares = 0;
     for (int64_t i = 0; i < l->length; i++)
         squares += (get(l, i) - mean) * (get(l, i) - mean);
@@ -85,4 +104,13 @@ static void layer_norm(const line *l) {
         put(l, i, (get(l, i) - mean) / deviation * optional(l, 1, i, 1) + optional(l, 2, i, 0));
 }
 
+static void layer_norm(const line *l) {
+    normalize(l, mean_of(l));
+}
+
+static void rms_norm(const line *l) {
+    normalize(l, 0);
+}
+
 LINE_VARIANT(layer_norm);
+LINE_VARIANT(rms_norm);

@@ -1,8 +1,29 @@
-/* Softmax. The maximum need not mind NaN: one gives a NaN in the sum, and so in every result of its line. */
+/* Softmax and its logarithm. The maximum need not mind NaN: one gives a NaN in the sum, and so in every result of its
+ * line. */
 #include "ops/axes.h"
 #include "variants/simd/fold.h"
 #include "variants/simd/functions.h"
 #include "variants/simd/widened.h"
+
+static bool takes_logarithm(const wn_problem *problem) {
+    return strcmp(problem->op->name, "log_softmax") == 0;
+}
+
+/* For the logarithm, the terms that are 1 are counted apart from the others, so a result near 0 keeps its precision. */
+
+WN_INLINE vf32 one_if_largest(vf32 x, vf32 largest) {
+    return vf32_select(x - largest == 0, vf32_splat(1), vf32_splat(0));
+}
+
+WN_INLINE vf32 lesser_power(vf32 x, vf32 largest) {
+    return vf32_exp_of_negative(x - largest) - one_if_largest(x, largest);
+}
+
+/* What adding 1 rounds away comes back through the logarithm's slope. */
+WN_INLINE vf32 log_of_sum(vf32 lesser, vf32 ones) {
+    const vf32 rest = lesser + (ones - 1), sum = 1 + rest;
+    return vf32_log(sum) + (rest - (sum - 1)) / sum;
+}
 
 /* Along rows: a unit is a line, whose elements are neighbours. */
 
@@ -29,12 +50,29 @@ static void softmax_row(const float *from, float *to, int64_t length) {
         vf32_store_first(to + whole, last * scale, rest);
 }
 
-static wn_status run_rows(const wn_work *work, int64_t begin, int64_t end) {
+static void log_softmax_row(const float *from, float *to, int64_t length) {
+    const vf32 largest = vf32_fold_array(vf32_at_least, -INFINITY, from, length);
+    const vf32 log_sum = log_of_sum(vf32_fold_terms(vf32_add, 0, lesser_power, largest, from, length),
+                                    vf32_fold_terms(vf32_add, 0, one_if_largest, largest, from, length));
+    for (int64_t i = 0; i < length; i += LANES)
+        vf32_store_some(to + i, vf32_load_some(from + i, length - i) - largest - log_sum, length - i);
+}
+
+WN_INLINE wn_status each_row(void (*apply)(const float *, float *, int64_t), const wn_work *work, int64_t begin,
+                             int64_t end) {
     const wn_lines *p = work->params;
     for (int64_t line = begin; line < end; line++)
-        softmax_row((const float *)work->buffers[0] + wn_offset_of(&p->across, line),
-                    (float *)work->buffers[1] + wn_offset_of(&p->output_across, line), wn_dim(&p->along, 0));
+        apply((const float *)work->buffers[0] + wn_offset_of(&p->across, line),
+              (float *)work->buffers[1] + wn_offset_of(&p->output_across, line), wn_dim(&p->along, 0));
     return WN_OK;
+}
+
+static wn_status run_rows(const wn_work *work, int64_t begin, int64_t end) {
+    return each_row(softmax_row, work, begin, end);
+}
+
+static wn_status run_log_rows(const wn_work *work, int64_t begin, int64_t end) {
+    return each_row(log_softmax_row, work, begin, end);
 }
 
 static wn_status prepare_rows(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
@@ -46,7 +84,7 @@ static wn_status prepare_rows(const wn_problem *problem, const int *knobs, wn_pl
     const wn_lines lines = wn_lines_of(problem);
     const int64_t count = wn_elements(&lines.across);
     return wn_add_step(plan,
-                       &(wn_step){.run = run_rows,
+                       &(wn_step){.run = takes_logarithm(problem) ? run_log_rows : run_rows,
                                   .units = count,
                                   WN_PARAMS(lines),
                                   .buffers = {wn_input(plan, 0), wn_output(plan, 0)},
@@ -54,6 +92,7 @@ static wn_status prepare_rows(const wn_problem *problem, const int *knobs, wn_pl
 }
 
 SIMD_VARIANT(softmax_rows, "softmax", .prepare = prepare_rows);
+SIMD_VARIANT(log_softmax_rows, "log_softmax", .prepare = prepare_rows);
 
 /* Across lines: a unit is a vector of lines, each in its own lane. It suits an axis that is not the last, and lines too
  * short to fill a vector, whose elements are then moved lane by lane. */
@@ -78,7 +117,7 @@ WN_INLINE void store_lanes(float *to, int64_t step, vf32 value, int64_t count) {
                 to[i * step] = value[i];
 }
 
-static wn_status run_lanes(const wn_work *work, int64_t begin, int64_t end) {
+WN_INLINE wn_status each_vector_of_lines(bool logarithm, const wn_work *work, int64_t begin, int64_t end) {
     const wn_lines *p = work->params;
     const int64_t length = wn_dim(&p->along, 0), columns = wn_dim(&p->across, -1), groups = wn_ceil_div(columns, LANES);
     const int64_t from_step = wn_stride(&p->across, -1), to_step = wn_stride(&p->output_across, -1);
@@ -87,7 +126,7 @@ static wn_status run_lanes(const wn_work *work, int64_t begin, int64_t end) {
         const int64_t first = unit % groups * LANES, index = unit / groups * columns + first, count = columns - first;
         const float *from = (const float *)work->buffers[0] + wn_offset_of(&p->across, index);
         float *to = (float *)work->buffers[1] + wn_offset_of(&p->output_across, index);
-        vf32 largest = vf32_splat(-INFINITY), sum = vf32_splat(0);
+        vf32 largest = vf32_splat(-INFINITY), sum = vf32_splat(0), ones = sum;
         wn_cascade cascade;
         cascade.count = 0;
         for (int64_t i = 0; i < length; i++) {
@@ -95,18 +134,30 @@ static wn_status run_lanes(const wn_work *work, int64_t begin, int64_t end) {
             largest = vf32_at_least(largest, line[i]);
         }
         for (int64_t i = 0; i < length; i++) {
-            line[i] = vf32_exp_of_negative(line[i] - largest);
-            sum += line[i];
+            const vf32 power = logarithm ? lesser_power(line[i], largest) : vf32_exp_of_negative(line[i] - largest);
+            ones += one_if_largest(line[i], largest);
+            line[i] = logarithm ? line[i] - largest : power;
+            sum += power;
             if ((i + 1) % WN_RUN_TERMS == 0) {
                 wn_cascade_add(vf32_add, &cascade, sum);
                 sum = vf32_splat(0);
             }
         }
-        const vf32 scale = 1 / wn_cascade_total(vf32_add, &cascade, sum);
+        sum = wn_cascade_total(vf32_add, &cascade, sum);
+        const vf32 last = logarithm ? log_of_sum(sum, ones) : 1 / sum;
         for (int64_t i = 0; i < length; i++)
-            store_lanes(to + i * p->output_along.strides[0], to_step, line[i] * scale, count);
+            store_lanes(to + i * p->output_along.strides[0], to_step, logarithm ? line[i] - last : line[i] * last,
+                        count);
     }
     return WN_OK;
+}
+
+static wn_status run_lanes(const wn_work *work, int64_t begin, int64_t end) {
+    return each_vector_of_lines(false, work, begin, end);
+}
+
+static wn_status run_log_lanes(const wn_work *work, int64_t begin, int64_t end) {
+    return each_vector_of_lines(true, work, begin, end);
 }
 
 static wn_status prepare_lanes(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
@@ -118,7 +169,7 @@ static wn_status prepare_lanes(const wn_problem *problem, const int *knobs, wn_p
     const int64_t columns = wn_dim(&lines.across, -1);
     const int64_t units = wn_elements(&lines.across) / columns * wn_ceil_div(columns, LANES);
     const int spaced = (wn_stride(&lines.across, -1) != 1) + (wn_stride(&lines.output_across, -1) != 1);
-    return wn_add_step(plan, &(wn_step){.run = run_lanes,
+    return wn_add_step(plan, &(wn_step){.run = takes_logarithm(problem) ? run_log_lanes : run_lanes,
                                         .units = units,
                                         WN_PARAMS(lines),
                                         .buffers = {wn_input(plan, 0), wn_output(plan, 0)},
@@ -127,4 +178,7 @@ static wn_status prepare_lanes(const wn_problem *problem, const int *knobs, wn_p
 }
 
 SIMD_VARIANT(softmax_lanes, "softmax", .prepare = prepare_lanes);
+SIMD_VARIANT(log_softmax_lanes, "log_softmax", .prepare = prepare_lanes);
+
 WIDENED_VARIANT(softmax);
+WIDENED_VARIANT(log_softmax);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/axes.h"
+#include "ops/row.h"
 #include "ops/testing.h"
 
 static void same_as_input(wn_problem *problem) {
@@ -18,7 +19,7 @@ static wn_operand random_lines(wn_random *random, wn_dtype dtype) {
     return wn_dense(dtype, 2, dims);
 }
 
-/* softmax. The last axis is always written -1. */
+/* softmax and log_softmax. The last axis is always written -1. */
 
 static void set_axis(wn_problem *problem, int64_t axis) {
     problem->attributes[0].ints[0] = axis == problem->inputs[0].shape.rank - 1 ? -1 : axis;
@@ -73,7 +74,19 @@ WN_OP(softmax, .inputs = {{"x", WN_DTYPES_FLOAT, .in_place = true}}, .attributes
       .infer = infer_softmax, .simplify = simplify_softmax, .make_input = softmax_input,
       .make_problem = softmax_problem, .tolerance = softmax_tolerance);
 
-/* layer_norm: (x - mean) / sqrt(variance + epsilon) * scale + bias, over the last dimension. */
+/* A result near 0 is minus the sum of the other terms, so it has their relative error, and each may be flushed. */
+static double log_softmax_tolerance(const wn_problem *problem, wn_expectation expected) {
+    const double size = fmax(-expected.value, WN_F32_TINY), small = fmin(size, 1);
+    const double terms = (double)wn_dim(&problem->inputs[0], (int)problem->attributes[0].ints[0]);
+    return (8 - 3 * log(small)) * WN_F32_EPSILON * size + wn_sum_tolerance(terms, small) + 2 * terms * WN_F32_TINY;
+}
+
+WN_OP(log_softmax, .inputs = {{"x", WN_DTYPES_FLOAT, .in_place = true}}, .attributes = {WN_INT_ATTRIBUTE("axis", -1)},
+      .infer = infer_softmax, .simplify = simplify_softmax, .make_input = softmax_input,
+      .make_problem = softmax_problem, .tolerance = log_softmax_tolerance);
+
+/* layer_norm: (x - mean) / sqrt(variance + epsilon) * scale + bias, over the last dimension. rms_norm takes 0 for the
+ * mean. */
 
 static wn_status infer_layer_norm(wn_problem *problem, wn_error *error) {
     const wn_operand *x = &problem->inputs[0];
@@ -91,17 +104,7 @@ static wn_status infer_layer_norm(wn_problem *problem, wn_error *error) {
 
 /* To [rows,columns]. */
 static void simplify_layer_norm(wn_problem *problem) {
-    wn_operand *operands[] = {problem->inputs, problem->outputs};
-    int64_t strides[2];
-    for (int i = 0; i < 2; i++)
-        if (!wn_merged_stride(operands[i], 0, operands[i]->shape.rank - 1, &strides[i]))
-            return;
-    for (int i = 0; i < 2; i++) {
-        const int64_t columns = wn_dim(operands[i], -1), step = wn_stride(operands[i], -1);
-        operands[i]->shape = (wn_shape){2, {wn_elements(operands[i]) / columns, columns}};
-        operands[i]->strides[0] = strides[i];
-        operands[i]->strides[1] = step;
-    }
+    wn_merge_rows((wn_operand *[]){problem->inputs, problem->outputs}, 2);
 }
 
 /* Each row has both signs around its centre, so its deviation is near 1. Far from 0, as in the extreme round, a
@@ -112,9 +115,10 @@ static void layer_norm_input(const wn_problem *problem, int input, wn_round roun
     if (input > 0)
         return;
     const int64_t columns = wn_dim(operand, -1), count = wn_elements(operand);
+    const double far = operand->dtype == WN_F32 || operand->dtype == WN_F64 ? 300 : 8; /* keeps the terms apart */
     for (int64_t i = 0; i < count; i++) {
         const double term = wn_load_float(operand->dtype, data, i);
-        const double centre = (round == WN_ROUND_EXTREME ? 300 : 0) + (double)(i / columns % 5 - 2);
+        const double centre = (round == WN_ROUND_EXTREME ? far : 0) + (double)(i / columns % 5 - 2);
         wn_store_float(operand->dtype, data, i,
                        centre + (i % columns < 2 ? copysign(term, i % columns ? 1 : -1) : term));
     }
@@ -141,3 +145,14 @@ WN_OP(layer_norm,
       .inputs = {{"x", WN_DTYPES_FLOAT, .in_place = true}, {"scale", .optional = true}, {"bias", .optional = true}},
       .attributes = {WN_FLOAT_ATTRIBUTE("epsilon", 1e-5F)}, .infer = infer_layer_norm, .simplify = simplify_layer_norm,
       .make_input = layer_norm_input, .make_problem = layer_norm_problem, .tolerance = layer_norm_tolerance);
+
+/* Nothing cancels before the bias, which is at most 1. */
+static double rms_norm_tolerance(const wn_problem *problem, wn_expectation expected) {
+    (void)problem;
+    return WN_F32_EPSILON * 8 * (1 + fabs(expected.value));
+}
+
+WN_OP(rms_norm,
+      .inputs = {{"x", WN_DTYPES_FLOAT, .in_place = true}, {"scale", .optional = true}, {"bias", .optional = true}},
+      .attributes = {WN_FLOAT_ATTRIBUTE("epsilon", 1e-5F)}, .infer = infer_layer_norm, .simplify = simplify_layer_norm,
+      .make_input = layer_norm_input, .make_problem = layer_norm_problem, .tolerance = rms_norm_tolerance);
