@@ -64,7 +64,7 @@ def _compare(outputs: Tensors, expected: list[Any], case: NodeCase) -> None:
         assert (output.dtype, output.shape) == (wanted.dtype, wanted.shape)
         if is_float(wanted.dtype):
             rtol = max(case.rtol, 2 * float(float_info(wanted.dtype).eps)) if wanted.dtype == "bfloat16" else case.rtol
-            np.testing.assert_allclose(numbers(output), numbers(wanted), rtol=rtol, atol=max(case.atol, 1e-6))
+            np.testing.assert_allclose(numbers(output), numbers(wanted), rtol=rtol, atol=case.atol)
         else:
             np.testing.assert_array_equal(numbers(output), numbers(wanted))
 
