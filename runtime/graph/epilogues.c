@@ -27,7 +27,8 @@ static bool has_word(const wn_node *node, const char *attribute) {
 /* The host that writes the view, if nothing else reads its result and it has no activation yet. */
 static wn_node *open_host(const wn_view *view) {
     wn_node *node = wn_sole_writer(view->storage);
-    if (!is_product(node) && !wn_node_is(node, "layer_norm") && !wn_node_is(node, "rescale"))
+    if (!is_product(node) && !wn_node_is(node, "layer_norm") && !wn_node_is(node, "rms_norm") &&
+        !wn_node_is(node, "rescale"))
         return NULL;
     return view->storage->readers == 1 && !has_word(node, "act") ? node : NULL;
 }
@@ -200,7 +201,7 @@ static bool take(wn_graph *graph, wn_node *host, const wn_node *node, int side) 
     const wn_dtype dtype = wn_view_dtype(node->output);
     if (wn_node_is(node, "rescale"))
         return take_rescale(graph, host, node);
-    if (dtype != wn_view_dtype(host->output))
+    if (!wn_node_is_plain(node))
         return false;
     if (node->input_count == 2)
         return dtype == WN_F32 && take_arithmetic(graph, host, node, side);

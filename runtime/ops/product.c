@@ -89,7 +89,7 @@ wn_status wn_start_product(const wn_problem *problem, const char *op, wn_plan_bu
     return WN_OK;
 }
 
-void wn_drop_rescale(wn_problem *child) {
+static void drop_rescale(wn_problem *child) {
     memset(&child->inputs[WN_PRODUCT_RESCALE], 0, WN_RESCALE_INPUT_COUNT * sizeof child->inputs[0]);
     wn_problem_set_word(child, "rounding", wn_rounding_words[0], NULL);
     wn_problem_set_ints(child, "range", NULL, 0, NULL);
@@ -102,7 +102,7 @@ wn_status wn_product_parts(const wn_problem *problem, wn_plan_builder *plan) {
     if (!wn_product_rescales(problem))
         return wn_decline(plan, "needs a rescaling to take apart");
     wn_problem product = *problem, rescale;
-    wn_drop_rescale(&product);
+    drop_rescale(&product);
     wn_make_dense(product.outputs);
     wn_buffer inputs[WN_MAX_INPUTS];
     for (int i = 0; i < WN_MAX_INPUTS; i++)

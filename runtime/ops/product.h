@@ -30,8 +30,8 @@ static inline bool wn_product_rescales(const wn_problem *problem) {
 wn_status wn_start_product(const wn_problem *problem, const char *op, wn_plan_builder *plan, wn_problem *child,
                            wn_buffer buffers[WN_MAX_INPUTS]);
 
-/* Leaves a child with nothing to do after it has summed and added its bias. */
-void wn_drop_rescale(wn_problem *child);
+/* The sources that kernels take as they are. Narrow floats are converted around a child in f32. */
+#define WN_DTYPES_UNWIDENED (WN_DTYPES_F32 | WN_DTYPE_BIT(WN_F64) | WN_DTYPES_BYTE | WN_DTYPE_BIT(WN_I16))
 
 /* For descriptors */
 

@@ -1,5 +1,6 @@
 /* Depthwise convolutions, on a group of neighbouring outputs and one vector of channels at a time. */
 #include "variants/simd/strips.h"
+#include "variants/simd/widened.h"
 
 #define MAX_GROUP 8
 #define MAX_WIDTH 5
@@ -128,3 +129,4 @@ static wn_status prepare_taps(const wn_problem *problem, const int *values, wn_p
 }
 
 SIMD_VARIANT(depthwise_taps, "depthwise_conv2d", .knobs = WN_LIST(knobs), .prepare = prepare_taps);
+WIDENED_VARIANT(depthwise_conv2d);

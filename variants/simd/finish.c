@@ -8,7 +8,7 @@ wn_finish wn_finish_of(const wn_problem *problem) {
         return (wn_finish){.low = activation.args[0], .high = activation.args[1]};
     if (activation.kind <= WN_ACT_RELU)
         return (wn_finish){.low = activation.kind == WN_ACT_RELU ? 0 : -INFINITY, .high = INFINITY};
-    const wn_unary_kernel *kernel = wn_activation_kernels[activation.kind];
+    const wn_kernel *kernel = wn_activation_kernels[activation.kind];
     return (wn_finish){-INFINITY, INFINITY, kernel->run, {activation.args[0], activation.args[1]}, kernel->cycles};
 }
 

@@ -10,8 +10,9 @@ const wn_knob wn_gemm_knobs[3] = {
     {"vectors", WN_TILE_WIDTHS}, {"block", WN_VALUES(24, 96, 384)}, {"depth", WN_VALUES(0, 256, 768)}};
 
 void wn_locate_rows(const wn_gemm *gemm, const wn_row_block *block) {
-    const int64_t stride = gemm->a_strides[0], count = block->count;
-    const float *first = block->a + block->first * stride, **pointers = block->pointers;
+    const int64_t stride = gemm->a_strides[0] * gemm->element_size, count = block->count;
+    const char *first = block->a + block->first * stride;
+    const void **pointers = block->pointers;
     for (int64_t r = 0; r < count; r++)
         pointers[r] = first + r * stride;
 }
@@ -51,7 +52,8 @@ static void run_unit(const wn_gemm *g, const wn_row_block *block, const float *b
                       .ahead_step = (size_t)wn_min(wn_ceil_div(width * (int64_t)sizeof *b, count), WN_ALIGNMENT)};
     target = wn_target_at(target, block->first, first_column);
     for (int64_t slice = slices.first; slice < slices.end; slice++) {
-        aim_at_slice(g, slice, block->pointers, b + first_column * g->segments * g->depth, width, &tiles);
+        aim_at_slice(g, slice, (const float *const *)block->pointers, b + first_column * g->segments * g->depth, width,
+                     &tiles);
         tiles.ahead = (uintptr_t)(tiles.b + tiles.segments * tiles.depth * width);
         tiles.target =
             slice == slices.first ? target : (wn_target){target.to, NULL, target.to, target.stride, target.stride};
@@ -74,10 +76,10 @@ static size_t pointer_bytes(const wn_gemm *g) {
 void wn_gemm_run(const wn_gemm *gemm, const float *a, const float *b, const wn_target *target, wn_range slices,
                  void *scratch, wn_range units) {
     float *zeros = (float *)((char *)scratch + pointer_bytes(gemm));
-    wn_row_block block = {.a = a, .pointers = scratch, .zeros = zeros};
-    if (gemm->spare_floats) {
+    wn_row_block block = {.a = (const char *)a, .pointers = scratch, .zeros = zeros};
+    if (gemm->spare) {
         memset(zeros, 0, (size_t)gemm->depth * sizeof *zeros);
-        block.spare = zeros + gemm->depth;
+        block.spare = (char *)(zeros + gemm->depth);
     }
     for (int64_t unit = units.first; unit < units.end;) {
         const int64_t index = unit / gemm->panels;
@@ -116,6 +118,8 @@ wn_status wn_choose_blocking(wn_gemm *gemm, const int *knobs, wn_plan_builder *p
     gemm->vectors = knobs[VECTORS];
     gemm->panels = wn_ceil_div(gemm->columns, gemm->vectors * LANES);
     gemm->blocks = wn_ceil_div(gemm->rows, knobs[BLOCK]);
+    gemm->block_rows = wn_ceil_div(gemm->rows, gemm->blocks);
+    gemm->element_size = sizeof(float);
     gemm->slices = slices_for(gemm, knobs[DEPTH]);
     if (gemm->vectors > wn_ceil_div(gemm->columns, LANES))
         return wn_decline(plan, "has a panel wider than the problem");
@@ -169,7 +173,7 @@ wn_step wn_gemm_step(wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder 
     gemm->batch.operands[WN_WEIGHTS] = wn_broadcast(&packed, &results->shape);
     const double cycles = (double)whole * panel_cycles(gemm, width) + (rest ? panel_cycles(gemm, rest) : 0) +
                           (double)gemm->rows * gemm->locate_cycles + memory_cycles(gemm, plan->device);
-    const int64_t floats = gemm->spare_floats ? gemm->depth + gemm->spare_floats : 0;
+    const int64_t floats = gemm->spare ? gemm->depth + gemm->spare : 0;
     return (wn_step){.run = run,
                      .units = wn_elements(results) * gemm->blocks * gemm->panels,
                      WN_PARAMS(*gemm),

@@ -11,11 +11,11 @@ typedef struct wn_gemm wn_gemm;
 
 /* One block's rows of A. */
 typedef struct wn_row_block {
-    const float *a; /* the start of this batch's A */
+    const char *a; /* the start of this batch's A */
     int64_t first, count;
-    const float **pointers; /* to fill in: segment s of row first + r starts at pointers[s * count + r] */
-    const float *zeros;     /* a segment of them, if the variant has spare floats */
-    float *spare;
+    const void **pointers; /* to fill in: segment s of row first + r starts at pointers[s * count + r] */
+    const void *zeros;     /* a segment of them, if the variant has spare elements */
+    char *spare;
 } wn_row_block;
 
 typedef void wn_locate_function(const wn_gemm *gemm, const wn_row_block *block);
@@ -31,15 +31,17 @@ struct wn_gemm {
     /* From the variant. */
     wn_locate_function *locate;
     int64_t rows, columns, segments, depth; /* depth is that of each segment */
-    int64_t a_strides[3];                   /* for locate */
+    int64_t a_strides[4];                   /* for locate */
     wn_window window;                       /* for locate */
     wn_batch batch;
     wn_finish finish;
-    int64_t spare_floats; /* scratch for locate, per block */
+    int64_t spare;        /* elements of scratch for locate, per block */
     double locate_cycles; /* per row */
     /* From wn_choose_blocking. */
+    int64_t element_size; /* of A */
     int64_t vectors, blocks, panels;
-    int64_t slices; /* passes along K */
+    int64_t block_rows; /* in the tallest */
+    int64_t slices;     /* passes along K */
 };
 
 /* vectors: a panel's width. block: rows of A that stay in cache. depth: how much of K one pass takes; 0 is all. */
@@ -55,7 +57,7 @@ void wn_locate_rows(const wn_gemm *gemm, const wn_row_block *block);
 wn_status wn_choose_blocking(wn_gemm *gemm, const int *knobs, wn_plan_builder *plan);
 
 static inline int64_t wn_block_rows(const wn_gemm *gemm) {
-    return wn_ceil_div(gemm->rows, gemm->blocks);
+    return gemm->block_rows;
 }
 
 /* The step that runs a blocked product, once the weights, seen as `matrices` [...,K,N], are packed. Its params are the

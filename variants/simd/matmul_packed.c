@@ -1,13 +1,16 @@
 /* The general matmul: b packed into panels, and a read where it lies. */
 #include "variants/simd/matmul.h"
+#include "variants/simd/typed_gemm.h"
+#include "variants/simd/widened.h"
 
 static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     if (wn_spaced_but_weights(problem))
         return wn_need_dense(plan, wn_spaced_but_weights(problem));
     wn_gemm gemm = wn_matmul_gemm(problem);
-    WN_TRY(wn_choose_blocking(&gemm, knobs, plan));
-    const wn_step step = wn_gemm_step(&gemm, &problem->inputs[WN_WEIGHTS], plan);
-    return wn_add_step(plan, &step);
+    WN_TRY(wn_block_product(problem, &gemm, knobs, plan));
+    return wn_add_product(problem, &gemm, &problem->inputs[WN_WEIGHTS], plan);
 }
 
 SIMD_VARIANT(matmul_packed, "matmul", .knobs = WN_LIST(wn_gemm_knobs), .prepare = prepare);
+TYPED_GEMM_VARIANT(matmul_packed_typed, "matmul", prepare);
+WIDENED_VARIANT(matmul);

@@ -58,19 +58,25 @@ static void cost(const wn_problem *problem, wn_cost *result) {
 /* A kernel that works on transformed tiles of outputs, as Winograd's do, has a NaN in all of a tile or none of it. */
 #define WIDEST_TILE 6
 
-static void spread_over_tiles(const wn_problem *problem, const double *expected, bool *may_be_nan) {
-    if (!wn_dtype_is_float(problem->outputs[0].dtype))
-        return;
+static void spread_by(const wn_problem *problem, int64_t down, int64_t across, const double *expected,
+                      bool *may_be_nan) {
     const wn_window w = wn_window_of(problem);
     const int64_t channels = wn_dim(problem->outputs, 3), pixels = wn_elements(problem->outputs) / wn_max(channels, 1);
-    for (int64_t pixel = 0; pixel < pixels && w.y.taps * w.x.taps > 1; pixel++) {
+    const bool spreads = wn_dtype_is_float(problem->outputs[0].dtype) && w.y.taps * w.x.taps > 1;
+    for (int64_t pixel = 0; pixel < pixels && spreads; pixel++) {
         if (!isnan(expected[pixel * channels]))
             continue;
         const int64_t y = pixel / w.x.out % w.y.out, x = pixel % w.x.out;
-        for (int64_t dy = wn_max(1 - WIDEST_TILE, -y); dy < wn_min(WIDEST_TILE, w.y.out - y); dy++)
-            for (int64_t dx = wn_max(1 - WIDEST_TILE, -x); dx < wn_min(WIDEST_TILE, w.x.out - x); dx++)
+        const int64_t right = wn_min(WIDEST_TILE * across, w.x.out - x),
+                      below = wn_min(WIDEST_TILE * down, w.y.out - y);
+        for (int64_t dy = wn_max(1 - WIDEST_TILE, -y / down) * down; dy < below; dy += down)
+            for (int64_t dx = wn_max(1 - WIDEST_TILE, -x / across) * across; dx < right; dx += across)
                 memset(may_be_nan + (pixel + dy * w.x.out + dx) * channels, true, (size_t)channels);
     }
+}
+
+static void spread_over_tiles(const wn_problem *problem, const double *expected, bool *may_be_nan) {
+    spread_by(problem, 1, 1, expected, may_be_nan);
 }
 
 static void random_factors(wn_problem *problem, wn_dtype dtype, wn_random *random) {
@@ -161,6 +167,12 @@ static void transposed_cost(const wn_problem *problem, wn_cost *result) {
     result->operations = operations_for(problem, &problem->inputs[WN_SOURCE]);
 }
 
+/* Outputs that lie a stride apart are those of one ordinary convolution. */
+static void spread_over_phases(const wn_problem *problem, const double *expected, bool *may_be_nan) {
+    const int64_t *stride = problem->attributes[WN_STRIDE].ints;
+    spread_by(problem, stride[0], stride[1], expected, may_be_nan);
+}
+
 static void transposed_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     const int spatial = wn_spatial_rank(problem);
     const bool depthwise = wn_one_in(random, 5), signal = wn_one_in(random, 4);
@@ -189,7 +201,7 @@ static void transposed_problem(wn_problem *problem, wn_dtype dtype, wn_random *r
 }
 
 WN_OP(transpose_conv2d, CONVOLUTION(WN_WINDOW_ATTRIBUTES), .infer = infer_transposed, .cost = transposed_cost,
-      .make_problem = transposed_problem);
+      .make_problem = transposed_problem, .spread = spread_over_phases);
 WN_OP(transpose_conv3d, CONVOLUTION(WN_VOLUME_WINDOW_ATTRIBUTES), .infer = infer_transposed, .cost = transposed_cost,
       .make_problem = transposed_problem);
 

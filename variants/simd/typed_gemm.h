@@ -1,0 +1,31 @@
+/* The blocking driver of products that are not in f32. It takes the same descriptions as gemm.h's, and has the same
+ * units. Bytes are multiplied as pairs of i16, and i16 as f64, in which their sums are exact. */
+#ifndef WN_VARIANTS_SIMD_TYPED_GEMM_H
+#define WN_VARIANTS_SIMD_TYPED_GEMM_H
+
+#include "ops/product.h"
+#include "variants/simd/gemm.h"
+
+#define WN_DTYPES_TYPED (WN_DTYPES_BYTE | WN_DTYPE_BIT(WN_I16) | WN_DTYPES_INDEX | WN_DTYPE_BIT(WN_F64))
+
+/* vectors: a panel's width. block: rows of A that stay in cache. */
+#define wn_typed_gemm_knobs WN_PER_ISA(wn_typed_gemm_knobs)
+extern const wn_knob wn_typed_gemm_knobs[2];
+
+/* For wn_need_dense: a source that is centred before it is multiplied, and has gaps. */
+static inline unsigned wn_unfit_to_centre(const wn_problem *problem) {
+    const wn_operand *source = &problem->inputs[WN_SOURCE];
+    return wn_dtype_in(source->dtype, WN_DTYPES_QUANTISED) && !wn_is_dense(source) ? WN_INPUT_BIT(WN_SOURCE) : 0;
+}
+
+/* These two serve f32 as well, with its knobs. The weights are seen as `matrices` [...,K,N]. */
+#define wn_block_product WN_PER_ISA(wn_block_product)
+wn_status wn_block_product(const wn_problem *problem, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan);
+
+#define wn_add_product WN_PER_ISA(wn_add_product)
+wn_status wn_add_product(const wn_problem *problem, wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder *plan);
+
+#define TYPED_GEMM_VARIANT(id, op_name, function)                                                                      \
+    SIMD_TYPED_VARIANT(id, op_name, WN_DTYPES_TYPED, .knobs = WN_LIST(wn_typed_gemm_knobs), .prepare = (function))
+
+#endif
