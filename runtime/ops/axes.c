@@ -4,8 +4,6 @@
 
 #include "ops/testing.h"
 
-const char *const wn_line_nan_modes[] = {"propagate", "ignore", NULL};
-
 void wn_simplify_along_axis(wn_problem *problem) {
     wn_operand *operands[1 + WN_MAX_OUTPUTS] = {problem->inputs};
     int axis = wn_axis_of(problem);

@@ -2,7 +2,7 @@
 #ifndef WN_OPS_AXES_H
 #define WN_OPS_AXES_H
 
-#include "ops/op.h"
+#include "ops/pattern.h"
 
 /* Checks an axis of an operand, and counts a negative one from the front. */
 static inline wn_status wn_resolve_axis(const wn_operand *operand, int64_t *axis, wn_error *error) {
@@ -49,8 +49,7 @@ static inline int wn_axis_of(const wn_problem *problem) {
 void wn_simplify_along_axis(wn_problem *problem);
 
 /* Whether a NaN is the extreme of its line, or counts only where the line has nothing else. */
-extern const char *const wn_line_nan_modes[];
-#define WN_NAN_ATTRIBUTE WN_WORD_ATTRIBUTE("nan", wn_line_nan_modes)
+#define WN_NAN_ATTRIBUTE WN_WORD_ATTRIBUTE("nan", wn_nan_words)
 
 /* For the ops that have that as their second attribute. */
 static inline bool wn_lines_ignore_nan(const wn_problem *problem) {

@@ -11,12 +11,12 @@ wn_slice wn_slice_of(int64_t size, int64_t start, int64_t end, int64_t step) {
     return (wn_slice){start, wn_max(count, 0), step};
 }
 
-wn_region wn_scratch_region(wn_plan_builder *plan, wn_dtype dtype, const wn_shape *shape) {
+wn_plan_region wn_scratch_region(wn_plan_builder *plan, wn_dtype dtype, const wn_shape *shape) {
     const wn_operand layout = wn_dense(dtype, shape->rank, shape->dims);
-    return (wn_region){layout, wn_scratch(plan, wn_dense_bytes(&layout))};
+    return (wn_plan_region){layout, wn_scratch(plan, wn_dense_bytes(&layout))};
 }
 
-wn_region wn_region_slice(wn_region region, int axis, wn_slice slice) {
+wn_plan_region wn_region_slice(wn_plan_region region, int axis, wn_slice slice) {
     int64_t *stride = &region.layout.strides[axis];
     region.layout.shape.dims[axis] = slice.count;
     if (wn_elements(&region.layout) > 0) {
@@ -26,7 +26,7 @@ wn_region wn_region_slice(wn_region region, int axis, wn_slice slice) {
     return region;
 }
 
-wn_status wn_copy_region(wn_plan_builder *plan, wn_region from, wn_region to) {
+wn_status wn_copy_region(wn_plan_builder *plan, wn_plan_region from, wn_plan_region to) {
     if (wn_elements(&to.layout) == 0)
         return WN_OK;
     wn_problem copy;
@@ -36,11 +36,11 @@ wn_status wn_copy_region(wn_plan_builder *plan, wn_region from, wn_region to) {
     return wn_add_child(plan, &copy, &from.buffer, &to.buffer);
 }
 
-wn_status wn_fill_region(wn_plan_builder *plan, wn_buffer value, wn_region to) {
+wn_status wn_fill_region(wn_plan_builder *plan, wn_buffer value, wn_plan_region to) {
     static const int64_t zero = 0;
     if (value.space == WN_SPACE_NONE)
         value = (wn_buffer){WN_SPACE_ADDRESS, .address = (char *)&zero};
-    return wn_copy_region(plan, (wn_region){{to.layout.dtype, .shape = to.layout.shape}, value}, to);
+    return wn_copy_region(plan, (wn_plan_region){{to.layout.dtype, .shape = to.layout.shape}, value}, to);
 }
 
 void wn_moves_only(const wn_problem *problem, wn_cost *cost) {

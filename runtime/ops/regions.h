@@ -13,28 +13,28 @@ typedef struct wn_slice {
 wn_slice wn_slice_of(int64_t size, int64_t start, int64_t end, int64_t step);
 
 /* A tensor, or a part of one, as prepare names it. */
-typedef struct wn_region {
+typedef struct wn_plan_region {
     wn_operand layout;
     wn_buffer buffer;
-} wn_region;
+} wn_plan_region;
 
-static inline wn_region wn_input_region(const wn_problem *problem, wn_plan_builder *plan, int input) {
-    return (wn_region){problem->inputs[input], wn_input(plan, input)};
+static inline wn_plan_region wn_input_region(const wn_problem *problem, wn_plan_builder *plan, int input) {
+    return (wn_plan_region){problem->inputs[input], wn_input(plan, input)};
 }
 
-static inline wn_region wn_output_region(const wn_problem *problem, wn_plan_builder *plan) {
-    return (wn_region){problem->outputs[0], wn_output(plan, 0)};
+static inline wn_plan_region wn_output_region(const wn_problem *problem, wn_plan_builder *plan) {
+    return (wn_plan_region){problem->outputs[0], wn_output(plan, 0)};
 }
 
 /* A dense one. */
-wn_region wn_scratch_region(wn_plan_builder *plan, wn_dtype dtype, const wn_shape *shape);
+wn_plan_region wn_scratch_region(wn_plan_builder *plan, wn_dtype dtype, const wn_shape *shape);
 
-wn_region wn_region_slice(wn_region region, int axis, wn_slice slice);
+wn_plan_region wn_region_slice(wn_plan_region region, int axis, wn_slice slice);
 
 /* These add a child, unless there is nothing to write. A copy between dtypes is a cast; with no value, a fill writes
  * zero bits. */
-wn_status wn_copy_region(wn_plan_builder *plan, wn_region from, wn_region to);
-wn_status wn_fill_region(wn_plan_builder *plan, wn_buffer value, wn_region to);
+wn_status wn_copy_region(wn_plan_builder *plan, wn_plan_region from, wn_plan_region to);
+wn_status wn_fill_region(wn_plan_builder *plan, wn_buffer value, wn_plan_region to);
 
 /* Descriptors */
 

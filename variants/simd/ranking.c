@@ -187,10 +187,10 @@ static wn_status prepare_topk(const wn_problem *problem, const int *knobs, wn_pl
     int order[WN_MAX_RANK] = {0};
     for (int i = 0; i <= last; i++)
         order[i] = i == last ? axis : i + (i >= axis);
-    wn_region x = {wn_permuted(problem->inputs, order), wn_input(plan, 0)};
+    wn_plan_region x = {wn_permuted(problem->inputs, order), wn_input(plan, 0)};
     const int64_t length = wn_dim(&x.layout, -1), k = problem->attributes[1].ints[0];
     if (length > 1 && wn_stride(&x.layout, -1) != 1) {
-        const wn_region rows = wn_scratch_region(plan, x.layout.dtype, &x.layout.shape);
+        const wn_plan_region rows = wn_scratch_region(plan, x.layout.dtype, &x.layout.shape);
         WN_TRY(wn_copy_region(plan, x, rows));
         x = rows;
     }

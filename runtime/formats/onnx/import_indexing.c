@@ -1,16 +1,15 @@
 /* Importers of ops that pick elements by position. */
 #include "formats/onnx/import.h"
+#include "graph/indexing.h"
+#include "ops/regions.h"
 
 static wn_view slice_axis(wn_importer *n, wn_view x, int axis, int64_t start, int64_t end, int64_t step) {
     const int64_t size = wn_view_dim(x, axis);
     if (step == 0)
         return wn_onnx_invalid(n, "a step is 0");
-    const int64_t last = step > 0 ? size : size - 1;
-    start = wn_min(wn_max(start < 0 ? start + size : start, 0), last);
-    end = wn_min(wn_max(end < 0 ? end + size : end, step > 0 ? 0 : -1), last);
-    step = wn_min(wn_max(step, -size - 1), size + 1);
-    const int64_t count = step > 0 ? wn_ceil_div(end - start, step) : wn_ceil_div(start - end, -step);
-    return wn_graph_slice(n->graph, x, axis, start, wn_max(count, 0), step);
+    const wn_slice slice =
+        wn_slice_of(size, wn_max(start, -size), end, step); /* unlike Python, it never starts at -1 */
+    return wn_graph_slice(n->graph, x, axis, slice.start, slice.count, slice.step);
 }
 
 static wn_view slice(wn_importer *n) {
@@ -47,24 +46,8 @@ static wn_view split(wn_importer *n) {
     return n->outputs[0];
 }
 
-enum { PAD_CONSTANT, PAD_REFLECT, PAD_EDGE, PAD_WRAP };
-
-static int64_t padded_index(int mode, int64_t index, int64_t size) {
-    if (mode == PAD_EDGE || size == 1)
-        return wn_min(wn_max(index, 0), size - 1);
-    const int64_t period = mode == PAD_WRAP ? size : 2 * size - 2, phase = (index % period + period) % period;
-    return phase < size ? phase : period - phase;
-}
-
-/* The elements that lie at `count` positions from `first` on, outside the axis. */
-static wn_view border(wn_importer *n, wn_view x, int axis, int mode, int64_t first, int64_t count) {
-    int64_t *indices = wn_graph_allocate(n->graph, (size_t)count, sizeof *indices);
-    if (!indices)
-        return WN_NO_VIEW;
-    for (int64_t i = 0; i < count; i++)
-        indices[i] = padded_index(mode, first + i, wn_view_dim(x, axis));
-    return wn_graph_gather(n->graph, x, wn_graph_literal(n->graph, WN_I64, &(wn_shape){1, {count}}, indices), axis);
-}
+/* The modes after this one are in the order of wn_border. */
+enum { PAD_CONSTANT };
 
 static wn_view pad_axis(wn_importer *n, wn_view x, int axis, int mode, int64_t before, int64_t after, wn_view value) {
     const int64_t size = wn_view_dim(x, axis);
@@ -77,10 +60,8 @@ static wn_view pad_axis(wn_importer *n, wn_view x, int axis, int mode, int64_t b
     x = wn_graph_slice(n->graph, x, axis, wn_max(-before, 0), kept, 1);
     before = wn_min(wn_max(before, 0), length);
     after = length - kept - before;
-    if (mode == PAD_CONSTANT || before + after == 0)
-        return wn_graph_pad(n->graph, x, axis, before, after, value);
-    const wn_view parts[] = {border(n, x, axis, mode, -before, before), x, border(n, x, axis, mode, kept, after)};
-    return wn_graph_concat(n->graph, WN_LIST(parts), axis);
+    return mode == PAD_CONSTANT ? wn_graph_pad(n->graph, x, axis, before, after, value)
+                                : wn_graph_extend(n->graph, x, axis, before, after, (wn_border)(mode - 1));
 }
 
 static wn_view pad(wn_importer *n) {
@@ -105,106 +86,105 @@ static wn_view gather(wn_importer *n) {
     return wn_graph_gather(n->graph, n->inputs[0], n->inputs[1], axis);
 }
 
-/* The positions along an axis of a shape, with size 1 in the dimensions after it. */
-static wn_view positions(wn_graph *graph, const wn_shape *shape, int axis) {
-    wn_shape column = {shape->rank - axis};
-    for (int i = 0; i < column.rank; i++)
-        column.dims[i] = i == 0 ? shape->dims[axis] : 1;
-    return wn_graph_reshape(graph, wn_graph_iota(graph, shape->dims[axis]), &column);
-}
-
-/* Adds one coordinate to a flat index. Looking it up wraps it if negative, and checks its range. */
-static wn_view add_coordinate(wn_graph *graph, wn_view flat, wn_view coordinate, int64_t size) {
-    const wn_view checked = wn_graph_gather(graph, wn_graph_iota(graph, size), coordinate, 0);
-    return flat.storage ? wn_graph_binary(graph, "add", wn_graph_with_scalar(graph, "mul", flat, (double)size), checked)
-                        : checked;
-}
-
 static wn_view gather_elements(wn_importer *n) {
-    wn_graph *g = n->graph;
-    const wn_view data = n->inputs[0], indices = n->inputs[1];
-    const int rank = wn_view_rank(data), axis = wn_onnx_axis(n, wn_onnx_int(n, "axis", 0), rank);
-    if (wn_view_rank(indices) != rank)
-        return wn_onnx_invalid(n, "its data and indices differ in rank");
-    wn_view flat = WN_NO_VIEW;
-    for (int i = 0; i < rank; i++)
-        flat =
-            add_coordinate(g, flat, i == axis ? indices : positions(g, &indices.layout.shape, i), wn_view_dim(data, i));
-    return wn_graph_gather(g, wn_graph_flatten(g, data, 0, rank), flat, 0);
+    return wn_graph_add(n->graph,
+                        (wn_call){"gather_elements", n->inputs, 2, WN_WITH(WN_INT("axis", wn_onnx_int(n, "axis", 0)))});
 }
 
 static wn_view gather_nd(wn_importer *n) {
-    wn_graph *g = n->graph;
-    const wn_view data = n->inputs[0], indices = n->inputs[1];
-    const int64_t batch = wn_onnx_int(n, "batch_dims", 0), depth = wn_view_dim(indices, -1);
-    const int last = wn_view_rank(indices) - 1;
-    if (batch < 0 || batch > last || depth < 1 || batch + depth > wn_view_rank(data))
-        return wn_onnx_invalid(n, "its indices and batch_dims do not fit its data");
-    wn_view flat = WN_NO_VIEW;
-    for (int i = 0; i < batch + depth; i++) {
-        const wn_view coordinate =
-            i < batch ? positions(g, &indices.layout.shape, i) : wn_graph_slice(g, indices, last, i - batch, 1, 1);
-        flat = add_coordinate(g, flat, coordinate, wn_view_dim(data, i));
-    }
-    flat = wn_graph_regroup(g, flat, last, last + 1, NULL, 0);
-    return wn_graph_gather(g, wn_graph_flatten(g, data, 0, (int)(batch + depth)), flat, 0);
+    const int64_t batch = wn_onnx_int(n, "batch_dims", 0);
+    return wn_graph_add(n->graph, (wn_call){"gather_nd", n->inputs, 2, WN_WITH(WN_INT("batch_dims", batch))});
 }
 
-/* With constant indices, it is a gather from the slices of the data followed by those of the updates. */
-static wn_view scatter_nd(wn_importer *n) {
+static wn_view array_feature_extractor(wn_importer *n) {
     wn_graph *g = n->graph;
-    const wn_view data = n->inputs[0], indices = n->inputs[1];
-    wn_onnx_word(n, "reduction", WN_WORDS("none"));
-    const int64_t depth = wn_view_dim(indices, -1);
-    if (wn_view_rank(indices) < 1 || depth < 1 || depth > wn_view_rank(data))
-        return wn_onnx_invalid(n, "its indices do not fit its data");
-    const wn_view parts[] = {wn_graph_flatten(g, data, 0, (int)depth),
-                             wn_graph_flatten(g, n->inputs[2], 0, wn_view_rank(indices) - 1)};
-    const int64_t slices = wn_view_dim(parts[0], 0), updates = wn_view_dim(parts[1], 0);
-    if (updates != wn_view_elements(indices) / depth)
-        wn_onnx_invalid(n, "its updates do not fit its indices");
-    const int64_t *coordinates = wn_onnx_read(n, "indices", indices, WN_I64);
-    int64_t *sources = wn_graph_allocate(g, (size_t)slices, sizeof *sources);
-    if (!coordinates || !sources)
-        return WN_NO_VIEW;
-    for (int64_t i = 0; i < slices; i++)
-        sources[i] = i;
-    for (int64_t update = 0; update < updates; update++) {
-        int64_t slice = 0;
-        for (int i = 0; i < depth; i++) {
-            const int64_t size = wn_view_dim(data, i), index = *coordinates++;
-            if (index < -size || index >= size)
-                return wn_onnx_invalid(n, "the index %lld is out of range", (long long)index);
-            slice = slice * size + (index < 0 ? index + size : index);
-        }
-        sources[slice] = slices + update;
-    }
-    const wn_view order = wn_graph_literal(g, WN_I64, &(wn_shape){1, {slices}}, sources);
-    return wn_graph_reshape(g, wn_graph_gather(g, wn_graph_concat(g, WN_LIST(parts), 0), order, 0), &data.layout.shape);
+    const wn_view x = wn_view_rank(n->inputs[0]) == 1 ? wn_graph_unsqueeze(g, n->inputs[0], 0) : n->inputs[0];
+    const wn_view indices = wn_graph_flatten(g, n->inputs[1], 0, wn_view_rank(n->inputs[1]));
+    return wn_graph_add(g, (wn_call){"gather", WN_OF(x, indices), WN_WITH(WN_INT("axis", -1), WN_INT("wrap", 0))});
+}
+
+/* A negative length gives negative indices, which fail the run as those of too great a length do. */
+static wn_view reverse_sequence(wn_importer *n) {
+    wn_graph *g = n->graph;
+    const int64_t batch = wn_onnx_int(n, "batch_axis", 1), time = wn_onnx_int(n, "time_axis", 0);
+    if ((batch != 0 && batch != 1) || time != 1 - batch || wn_view_rank(n->inputs[0]) < 2 ||
+        wn_view_rank(n->inputs[1]) != 1)
+        return wn_onnx_invalid(n, "batch and time must be its first two axes, and its lengths a vector");
+    const wn_view x = wn_graph_move_axis(g, n->inputs[0], (int)batch, 0), steps = wn_graph_iota(g, wn_view_dim(x, 1));
+    const wn_view lengths = wn_graph_unsqueeze(g, wn_graph_cast(g, n->inputs[1], WN_I64), 1);
+    const wn_view mirrored = wn_graph_binary(g, "sub", wn_graph_with_scalar(g, "sub", lengths, 1), steps);
+    const wn_view turned = wn_graph_binary(g, "logical_or", wn_graph_binary(g, "less", steps, lengths),
+                                           wn_graph_with_scalar(g, "less", lengths, 0));
+    const wn_call call = {"gather", WN_OF(x, wn_graph_select(g, turned, mirrored, steps)),
+                          WN_WITH(WN_INT("axis", 1), WN_INT("batch_dims", 1), WN_INT("wrap", 0))};
+    return wn_graph_move_axis(g, wn_graph_add(g, call), 0, (int)batch);
+}
+
+static wn_view one_hot(wn_importer *n) {
+    wn_graph *g = n->graph;
+    const wn_onnx_ints depth = wn_onnx_list(n, "depth", 1);
+    if (depth.count != 1 || wn_view_elements(n->inputs[2]) != 2)
+        return wn_onnx_invalid(n, "it needs one depth and two values");
+    const wn_view values = wn_graph_reshape(g, n->inputs[2], &(wn_shape){1, {2}});
+    const wn_view off = wn_graph_drop_axes(g, wn_graph_slice(g, values, 0, 0, 1, 1), 1);
+    const wn_view on = wn_graph_drop_axes(g, wn_graph_slice(g, values, 0, 1, 1, 1), 1);
+    const wn_view indices =
+        wn_view_dtype(n->inputs[0]) == WN_I32 ? n->inputs[0] : wn_graph_cast(g, n->inputs[0], WN_I64);
+    return wn_graph_add(g, (wn_call){"one_hot", WN_OF(indices, on, off),
+                                     WN_WITH(WN_INT("axis", wn_onnx_int(n, "axis", -1)),
+                                             WN_INT("depth", depth.values[0]), WN_INT("wrap", n->opset >= 11))});
+}
+
+/* For each element, how far it lies above the diagonal of the last two axes. */
+static wn_view diagonals(wn_graph *graph, wn_view x) {
+    const int rank = wn_view_rank(x);
+    return wn_graph_binary(graph, "sub", wn_graph_positions(graph, x, rank - 1),
+                           wn_graph_positions(graph, x, rank - 2));
 }
 
 static wn_view triangle(wn_importer *n) {
     wn_graph *g = n->graph;
     const wn_view x = n->inputs[0];
-    const int rank = wn_view_rank(x);
-    if (rank < 2)
+    if (wn_view_rank(x) < 2)
         return wn_onnx_invalid(n, "it needs at least 2 dimensions");
     const wn_view k =
         wn_onnx_input(n, 1).storage ? wn_graph_reshape(g, n->inputs[1], &(wn_shape){0}) : wn_graph_scalar(g, WN_I64, 0);
-    const wn_view diagonal =
-        wn_graph_binary(g, "sub", positions(g, &x.layout.shape, rank - 1), positions(g, &x.layout.shape, rank - 2));
-    const wn_view kept = wn_graph_binary(g, wn_onnx_int(n, "upper", 1) ? "greater_equal" : "less_equal", diagonal, k);
+    const wn_view kept =
+        wn_graph_binary(g, wn_onnx_int(n, "upper", 1) ? "greater_equal" : "less_equal", diagonals(g, x), k);
     return wn_graph_select(g, kept, x, wn_graph_scalar(g, wn_view_dtype(x), 0));
 }
 
+static wn_view eye_like(wn_importer *n) {
+    wn_graph *g = n->graph;
+    wn_dtype dtype = wn_view_dtype(n->inputs[0]);
+    const int64_t type = wn_onnx_int(n, "dtype", 0);
+    if (wn_view_rank(n->inputs[0]) != 2)
+        return wn_onnx_invalid(n, "it needs a matrix");
+    if (type != 0 && !wn_onnx_failed(n))
+        wn_graph_check(g, wn_onnx_dtype(type, &dtype, g->error));
+    const double k = (double)wn_onnx_int(n, "k", 0);
+    return wn_graph_cast(g, wn_graph_with_scalar(g, "equal", diagonals(g, n->inputs[0]), k), dtype);
+}
+
+static wn_view binarizer(wn_importer *n) {
+    const wn_dtype dtype = wn_view_dtype(n->inputs[0]);
+    const wn_view x = wn_graph_cast(n->graph, n->inputs[0], wn_dtype_is_float(dtype) ? dtype : WN_F64);
+    return wn_graph_cast(n->graph, wn_graph_with_scalar(n->graph, "greater", x, wn_onnx_float(n, "threshold", 0)),
+                         dtype);
+}
+
 const wn_onnx_row wn_onnx_indexing[] = {
+    {"EyeLike", eye_like, 1, 1},
     {"Gather", gather, 2, 2},
     {"GatherElements", gather_elements, 2, 2},
     {"GatherND", gather_nd, 2, 2},
+    {"OneHot", one_hot, 3, 3},
     {"Pad", pad, 1, 4},
-    {"ScatterND", scatter_nd, 3, 3},
+    {"ReverseSequence", reverse_sequence, 2, 2},
     {"Slice", slice, 1, 5},
     {"Split", split, 1, 2},
     {"Trilu", triangle, 1, 2},
+    {"ai.onnx.ml.ArrayFeatureExtractor", array_feature_extractor, 2, 2},
+    {"ai.onnx.ml.Binarizer", binarizer, 1, 1},
     {0},
 };

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "formats/onnx/import.h"
+#include "graph/indexing.h"
 
 static wn_view constant(wn_importer *n) {
     static const struct {
@@ -35,7 +36,7 @@ static wn_view constant_of_shape(wn_importer *n) {
 
 static wn_view range(wn_importer *n) {
     wn_graph *g = n->graph;
-    wn_onnx_ignore(n, "stash_type"); /* concerns only 16-bit floats */
+    wn_onnx_ignore(n, "stash_type"); /* asks for less than the f64 that range computes in */
     const wn_view start = wn_graph_reshape(g, n->inputs[0], &(wn_shape){0});
     const wn_view limit = wn_graph_reshape(g, n->inputs[1], &(wn_shape){0});
     const wn_view delta = wn_graph_reshape(g, n->inputs[2], &(wn_shape){0});
@@ -48,8 +49,7 @@ static wn_view range(wn_importer *n) {
     const double count = ceil(*length / *step);
     if (*step == 0 || !(count <= (double)WN_MAX_OPERAND_BYTES))
         return wn_onnx_invalid(n, "steps of %g do not reach its limit", *step);
-    const wn_view steps = wn_graph_cast(g, wn_graph_iota(g, count > 0 ? (int64_t)count : 0), wn_view_dtype(start));
-    return wn_graph_binary(g, "add", wn_graph_binary(g, "mul", steps, delta), start);
+    return wn_graph_add(g, (wn_call){"range", WN_OF(start, delta), WN_WITH(WN_INT("count", (int64_t)fmax(count, 0)))});
 }
 
 static int64_t clamp_axis(int64_t axis, int rank) {
@@ -105,7 +105,7 @@ static wn_view squeeze(wn_importer *n) {
     for (int i = 0; i < wn_view_rank(x) && !list.given; i++)
         if (wn_view_dim(x, i) != 1)
             axes &= ~(1U << i);
-    return wn_onnx_drop_axes(n, x, axes);
+    return wn_graph_drop_axes(n->graph, x, axes);
 }
 
 static wn_view unsqueeze(wn_importer *n) {

@@ -3,7 +3,7 @@
 #include "ops/regions.h"
 #include "ops/testing.h"
 
-static wn_region run_of(wn_region region, int axis, int64_t start, int64_t count) {
+static wn_plan_region run_of(wn_plan_region region, int axis, int64_t start, int64_t count) {
     return wn_region_slice(region, axis, (wn_slice){start, count, 1});
 }
 
@@ -91,7 +91,7 @@ static wn_status infer_pad(wn_problem *problem, wn_error *error) {
 
 /* Peels the borders off the output, one axis after another, until the place of x is left. */
 static wn_status pad_parts(const wn_problem *problem, wn_plan_builder *plan) {
-    wn_region rest = wn_output_region(problem, plan);
+    wn_plan_region rest = wn_output_region(problem, plan);
     for (int axis = 0; axis < rest.layout.shape.rank; axis++) {
         const int64_t before = wn_listed(problem, BEFORE, axis, 0), size = wn_dim(problem->inputs, axis);
         WN_TRY(wn_fill_region(plan, wn_input(plan, 1), run_of(rest, axis, 0, before)));
@@ -127,7 +127,7 @@ static wn_status infer_tile(wn_problem *problem, wn_error *error) {
 
 /* x goes into a corner, and what is written then doubles along each axis in turn. */
 static wn_status tile_parts(const wn_problem *problem, wn_plan_builder *plan) {
-    wn_region written = wn_output_region(problem, plan);
+    wn_plan_region written = wn_output_region(problem, plan);
     written.layout.shape = problem->inputs[0].shape;
     WN_TRY(wn_copy_region(plan, wn_input_region(problem, plan, 0), written));
     for (int axis = written.layout.shape.rank; axis-- > 0;) {
@@ -159,7 +159,7 @@ static wn_shape in_whole_blocks(const wn_problem *problem, wn_shape plain) {
 }
 
 /* A plain tensor of whole blocks, seen in the blocked form. */
-static wn_region as_blocks(const wn_problem *problem, wn_region region) {
+static wn_plan_region as_blocks(const wn_problem *problem, wn_plan_region region) {
     wn_operand *layout = &region.layout;
     for (int axis = 0; axis < problem->attributes[BLOCK].count; axis++) {
         const int64_t block = problem->attributes[BLOCK].ints[axis];
@@ -182,7 +182,7 @@ static wn_status blocked_shape(const wn_problem *problem, wn_shape plain, wn_sha
         return wn_fail(error, WN_ERROR_ARGUMENT,
                        "block must have at most %d values, and give a form of at most %d dimensions", plain.rank,
                        WN_MAX_RANK);
-    *blocked = as_blocks(problem, (wn_region){{.shape = in_whole_blocks(problem, plain)}}).layout.shape;
+    *blocked = as_blocks(problem, (wn_plan_region){{.shape = in_whole_blocks(problem, plain)}}).layout.shape;
     return WN_OK;
 }
 
@@ -194,10 +194,10 @@ static wn_status infer_to_blocks(wn_problem *problem, wn_error *error) {
 }
 
 static wn_status to_blocks_parts(const wn_problem *problem, wn_plan_builder *plan) {
-    wn_region x = wn_input_region(problem, plan, 0);
+    wn_plan_region x = wn_input_region(problem, plan, 0);
     const wn_shape whole = in_whole_blocks(problem, x.layout.shape);
     if (!wn_same_shape(&whole, &x.layout.shape)) {
-        const wn_region padded = wn_scratch_region(plan, x.layout.dtype, &whole);
+        const wn_plan_region padded = wn_scratch_region(plan, x.layout.dtype, &whole);
         wn_problem pad;
         WN_TRY(wn_start_child(plan, "pad", &pad));
         pad.inputs[0] = x.layout;
@@ -231,11 +231,11 @@ static wn_status infer_from_blocks(wn_problem *problem, wn_error *error) {
 }
 
 static wn_status from_blocks_parts(const wn_problem *problem, wn_plan_builder *plan) {
-    const wn_region x = wn_input_region(problem, plan, 0), output = wn_output_region(problem, plan);
+    const wn_plan_region x = wn_input_region(problem, plan, 0), output = wn_output_region(problem, plan);
     const wn_shape whole = in_whole_blocks(problem, output.layout.shape);
     if (wn_same_shape(&whole, &output.layout.shape))
         return wn_copy_region(plan, x, as_blocks(problem, output));
-    wn_region padded = wn_scratch_region(plan, x.layout.dtype, &whole);
+    wn_plan_region padded = wn_scratch_region(plan, x.layout.dtype, &whole);
     WN_TRY(wn_copy_region(plan, x, as_blocks(problem, padded)));
     padded.layout.shape = output.layout.shape;
     return wn_copy_region(plan, padded, output);

@@ -32,7 +32,8 @@ static wn_status infer_transpose(wn_problem *problem, wn_error *error) {
 }
 
 static wn_status transpose_parts(const wn_problem *problem, wn_plan_builder *plan) {
-    return wn_copy_region(plan, (wn_region){transposed(problem), wn_input(plan, 0)}, wn_output_region(problem, plan));
+    return wn_copy_region(plan, (wn_plan_region){transposed(problem), wn_input(plan, 0)},
+                          wn_output_region(problem, plan));
 }
 
 static void transpose_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
@@ -51,8 +52,8 @@ MOVING_OP(transpose, .inputs = {{"x", WN_DTYPES_ALL}}, .attributes = {WN_LIST_AT
 
 enum { START, END, STEP };
 
-static wn_region sliced(const wn_problem *problem, wn_buffer buffer) {
-    wn_region x = {problem->inputs[0], buffer};
+static wn_plan_region sliced(const wn_problem *problem, wn_buffer buffer) {
+    wn_plan_region x = {problem->inputs[0], buffer};
     for (int axis = 0; axis < x.layout.shape.rank; axis++) {
         const int64_t step = wn_listed(problem, STEP, axis, 1);
         const wn_slice slice =
@@ -98,7 +99,7 @@ static wn_status infer_reverse(wn_problem *problem, wn_error *error) {
 }
 
 static wn_status reverse_parts(const wn_problem *problem, wn_plan_builder *plan) {
-    wn_region x = wn_input_region(problem, plan, 0);
+    wn_plan_region x = wn_input_region(problem, plan, 0);
     for (int axis = 0; axis < x.layout.shape.rank; axis++)
         if (problem->attributes[0].count == 0 || wn_axes_of(problem) >> axis & 1)
             x = wn_region_slice(x, axis, (wn_slice){wn_dim(&x.layout, axis) - 1, wn_dim(&x.layout, axis), -1});
