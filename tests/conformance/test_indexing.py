@@ -53,7 +53,10 @@ FORMS = {
     "compress-to-nothing": (11, lambda g, x: g.Compress(x, nothing_set(g), axis=1)),
     "unique": (11, lambda g, x: g.Unique(g.Floor(x), sorted=0, outputs=4)),
     "unique-slices": (11, lambda g, x: g.Unique(ints(g, 2, 3000, high=9), axis=1, outputs=4)),
-    "suppression": (11, lambda g, x: g.NonMaxSuppression(g.input(2, 90, 4), g.input(2, 3, 90), [9], g.input(1), [0.1])),
+    "suppression": (
+        11,
+        lambda g, x: g.NonMaxSuppression(g.input(2, 90, 4), g.input(2, 3, 90), [9], g.Abs(g.input(1)), [0.1]),
+    ),
     "suppression-without-a-limit": (11, lambda g, x: g.NonMaxSuppression(g.input(1, 5, 4), g.input(1, 1, 5))),
     "loss": (
         13,

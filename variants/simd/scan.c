@@ -116,6 +116,26 @@ static wn_status log_sum_exp_f32(const wn_work *work, int64_t begin, int64_t end
     return scan_units(add_exponents, 4, (vbits)vf32_splat(-INFINITY), work, begin, end);
 }
 
+/* The same by Taylor series: of e^r, where e^x = 2^n * e^r, and of log(1 + small) = 2 atanh(small / (2 + small)). */
+static vbits add_exponents_f64(vbits a, vbits b) {
+    const lanes_f64 difference = (lanes_f64)a - (lanes_f64)b;
+    const vbits first = (vbits)((lanes_f64)a > (lanes_f64)b) | ~(vbits)((lanes_f64)a <= INFINITY);
+    const lanes_f64 larger = (lanes_f64)lanes_select(first, a, b), x = (lanes_f64)((lanes_i64)difference | INT64_MIN);
+    const lanes_f64 shifted = x * 1.4426950408889634 + (0x1.8p52 + 1023), n = shifted - (0x1.8p52 + 1023);
+    const lanes_f64 r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
+    lanes_f64 power = {0}, series = {0};
+    WN_FOR_UNROLLED (i, 14)
+        power = 1 + power * (r * (1 / (double)(14 - i)));
+    const lanes_f64 small = power * (lanes_f64)((lanes_u64)shifted << 52), s = small / (2 + small);
+    WN_FOR_UNROLLED (i, 17)
+        series = 2 / (double)(33 - 2 * i) + series * (s * s);
+    return lanes_select((vbits)(x > -700), (vbits)(larger + s * series), (vbits)larger);
+}
+
+static wn_status log_sum_exp_f64(const wn_work *work, int64_t begin, int64_t end) {
+    return scan_units(add_exponents_f64, 8, (vbits)((lanes_f64){0} - INFINITY), work, begin, end);
+}
+
 /* `cycles` is for combining two vectors. */
 static wn_status add_scan(const wn_problem *problem, wn_plan_builder *plan, wn_step_function *run, double cycles) {
     if (wn_spaced_operands(problem))
@@ -149,12 +169,13 @@ static wn_status prepare_product(const wn_problem *problem, const int *knobs, wn
 
 static wn_status prepare_log_sum_exp(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     (void)knobs;
-    return add_scan(problem, plan, log_sum_exp_f32, 25);
+    return wn_problem_dtype(problem) == WN_F32 ? add_scan(problem, plan, log_sum_exp_f32, 20)
+                                               : add_scan(problem, plan, log_sum_exp_f64, 40);
 }
 
 SIMD_TYPED_VARIANT(cumulative_sum, "cumulative_sum", ~WN_DTYPES_HALF, .prepare = prepare_sum);
 SIMD_TYPED_VARIANT(cumulative_product, "cumulative_product", ~WN_DTYPES_HALF, .prepare = prepare_product);
-SIMD_VARIANT(cumulative_log_sum_exp, "cumulative_log_sum_exp", .prepare = prepare_log_sum_exp);
+SIMD_TYPED_VARIANT(cumulative_log_sum_exp, "cumulative_log_sum_exp", ~WN_DTYPES_HALF, .prepare = prepare_log_sum_exp);
 WIDENED_VARIANT(cumulative_sum);
 WIDENED_VARIANT(cumulative_product);
 WIDENED_VARIANT(cumulative_log_sum_exp);
