@@ -111,9 +111,11 @@ wn_view wn_tosa_fully_connected(const wn_tosa_import *n) {
 wn_view wn_tosa_fft(const wn_tosa_import *n) {
     const int count = (int)n->node->input_count;
     const wn_attribute_spec *direction = WN_WITH(WN_INT("inverse", n->attributes->inverse));
-    if (wn_tosa_has_rank(n, 0, 3))
-        wn_graph_add_many(n->graph, (wn_call){n->op, n->inputs, count, count == 2 ? direction : NULL}, n->outputs);
-    return n->outputs[0];
+    wn_view parts[WN_MAX_OUTPUTS];
+    wn_tosa_has_rank(n, 0, 3);
+    wn_graph_add_many(n->graph, (wn_call){n->op, n->inputs, count, count == 2 ? direction : NULL}, parts);
+    n->outputs[1] = parts[1];
+    return parts[0];
 }
 
 /* Output i lies at (i * denominator + offset) / numerator, and the last one `border` / numerator past the last input.
