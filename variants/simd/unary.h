@@ -5,8 +5,6 @@
 #include "ops/epilogue.h"
 #include "variants/simd/kernels.h"
 
-typedef wn_kernel wn_unary_kernel;
-
 /* By wn_activation_kind. */
 #define wn_activation_kernels WN_PER_ISA(wn_activation_kernels)
 extern const wn_kernel *const wn_activation_kernels[WN_ACT_COUNT];

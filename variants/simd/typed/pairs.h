@@ -17,7 +17,7 @@ WN_INLINE vec_pair vec_ordered_sum(vec a, vec b) {
 
 /* Into halves whose products are exact. */
 WN_INLINE vec_pair vec_halves(vec x) {
-    const vec scaled = x * VEC_BY_WIDTH(0x1p12F + 1, 0x1p27 + 1), head = scaled - (scaled - x);
+    const vec scaled = x * (VEC_BY_WIDTH(0x1p12F, 0x1p27) + 1), head = scaled - (scaled - x);
     return (vec_pair){head, x - head};
 }
 
