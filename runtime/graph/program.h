@@ -6,7 +6,9 @@
 
 #include "dispatch/plan.h"
 
+/* For each place where a segment starts, a program keeps this many bindings, and more while they fit in these bytes. */
 #define WN_KEPT_BINDINGS 32
+#define WN_KEPT_BYTES ((size_t)8 << 20)
 
 typedef struct wn_program_request {
     const wn_shape *input_shapes;

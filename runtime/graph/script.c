@@ -23,7 +23,7 @@ static bool check_memory(wn_script *script, bool granted) {
     return script->status == WN_OK;
 }
 
-static bool add_size(wn_script *script, size_t size) {
+bool wn_script_count(wn_script *script, size_t size) {
     if (script->status == WN_OK && size > WN_MAX_SCRIPT_SIZE - script->size)
         script->status = wn_fail(script->error, WN_ERROR_UNSUPPORTED,
                                  "with its bodies written out, the model has more than %zu nodes, values and operands",
@@ -45,7 +45,7 @@ static void *keep(wn_script *script, const void *data, size_t bytes) {
 /* Values */
 
 wn_value wn_script_value(wn_script *script) {
-    if (!add_size(script, 1) || !check_memory(script, WN_GROW(script->model->pool.allocator, &script->values)))
+    if (!wn_script_count(script, 1) || !check_memory(script, WN_GROW(script->model->pool.allocator, &script->values)))
         return WN_NO_VALUE;
     script->values.items[script->values.count++] = (wn_value_note){.born = SIZE_MAX};
     return (wn_value)script->values.count;
@@ -74,7 +74,7 @@ wn_value wn_script_variable(wn_script *script, const char *name, const wn_weight
 /* Steps. The result is NULL after a failure, and moves when the next step is added. */
 
 static wn_script_step *add_step(wn_script *script, wn_step_kind kind, const wn_script_node *node) {
-    if (!add_size(script, 1 + node->input_count + node->output_count) ||
+    if (!wn_script_count(script, 1 + node->input_count + node->output_count) ||
         !check_memory(script, WN_GROW(script->model->pool.allocator, &script->steps)))
         return NULL;
     wn_script_step step = {kind, .node = *node};
@@ -93,7 +93,7 @@ void wn_script_add(wn_script *script, const wn_script_node *node) {
 /* A value that is moved to itself is left out, so that a weight which a loop merely hands on stays a constant. */
 void wn_script_move(wn_script *script, const wn_value *from, const wn_value *to, size_t count) {
     wn_script_step *step = add_step(script, WN_STEP_MOVE, &(wn_script_node){.name = ""});
-    wn_value *pairs = add_size(script, 2 * count) ? wn_script_allocate(script, 2 * count, sizeof *to) : NULL;
+    wn_value *pairs = wn_script_count(script, 2 * count) ? wn_script_allocate(script, 2 * count, sizeof *to) : NULL;
     if (!step || !pairs)
         return;
     size_t kept = 0;

@@ -70,6 +70,9 @@ wn_script *wn_script_start(wn_model *model, wn_error *error);
 /* Names the values of the model's inputs and outputs, whose counts are set by now. Gives the script's status. */
 wn_status wn_script_finish(wn_script *script, const wn_value *inputs, const wn_value *outputs);
 
+/* Counts work that adds no step towards WN_MAX_SCRIPT_SIZE. True if all is well. */
+bool wn_script_count(wn_script *script, size_t size);
+
 /* Cleared, and freed with the model. NULL after any failure. */
 void *wn_script_allocate(wn_script *script, size_t count, size_t size);
 

@@ -64,6 +64,7 @@ typedef struct wn_segment {
     const char *key;
     size_t key_bytes;
     uint64_t hash;
+    size_t bytes; /* about what it takes */
     int64_t runs; /* in the program's last run */
 } wn_segment;
 

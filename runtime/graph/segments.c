@@ -79,6 +79,16 @@ static wn_status make_room(wn_program *program, wn_segment *segment, wn_error *e
     return WN_OK;
 }
 
+static size_t bytes_of(const wn_segment *segment) {
+    size_t bytes = sizeof *segment + segment->pool.total + segment->constants.pool.total + segment->store.data.total +
+                   segment->schedule.capacity * sizeof(wn_task);
+    for (size_t i = 0; i < segment->stage_count; i++) {
+        const wn_plan *plan = segment->stages[i].plan;
+        bytes += sizeof *plan + plan->pool.total + plan->schedule.capacity * sizeof(wn_task);
+    }
+    return bytes;
+}
+
 static wn_status bind(wn_program *program, size_t position, wn_segment **segment, wn_error *error) {
     const wn_context *context = program->model->context;
     const wn_allocator *allocator = &context->allocator;
@@ -97,6 +107,7 @@ static wn_status bind(wn_program *program, size_t position, wn_segment **segment
         destroy_segment(allocator, made);
         return status;
     }
+    made->bytes = bytes_of(made);
     program->segment_count++;
     *segment = made;
     return WN_OK;
@@ -126,6 +137,8 @@ static bool make_key(wn_program *program, uint64_t *hash) {
             words[count++] = (uint64_t)layout->shape.dims[axis];
             words[count++] = layout->shape.dims[axis] > 1 ? (uint64_t)layout->strides[axis] : 0;
         }
+        if (live->demanded)
+            memcpy(&words[1], wn_live_data(live), (size_t)wn_min((int64_t)wn_dense_bytes(layout), sizeof words[1]));
         for (size_t w = 0; w < count; w++)
             *hash = (*hash ^ words[w]) * UINT64_C(0x9e3779b97f4a7c15);
         if (!add_to_key(program, words, count * sizeof *words) ||
@@ -135,15 +148,29 @@ static bool make_key(wn_program *program, uint64_t *hash) {
     return true;
 }
 
-static void evict(wn_program *program, wn_segment **link) {
+static void evict(wn_program *program, wn_segment *segment) {
     size_t kept = 0;
-    for (size_t i = 0; i < program->used.count; i++)
-        if (program->used.items[i] != *link)
+    for (size_t i = 0; segment->runs > 0 && i < program->used.count; i++)
+        if (program->used.items[i] != segment)
             program->used.items[kept++] = program->used.items[i];
-    program->used.count = kept;
+    program->used.count -= segment->runs > 0;
     program->segment_count--;
-    destroy_segment(program->pool.allocator, *link);
-    *link = NULL;
+    destroy_segment(program->pool.allocator, segment);
+}
+
+/* The state may hold constants of a segment that goes, but only binding reads those. */
+static void trim_list(wn_program *program, wn_segment **link) {
+    size_t count = 0, bytes = 0;
+    while (*link) {
+        wn_segment *segment = *link;
+        bytes += segment->bytes;
+        if (++count <= program->request.kept_bindings || bytes <= WN_KEPT_BYTES) {
+            link = &segment->next;
+        } else {
+            *link = segment->next;
+            evict(program, segment);
+        }
+    }
 }
 
 static bool has_key(const wn_segment *segment, const wn_program *program, uint64_t hash) {
@@ -151,26 +178,25 @@ static bool has_key(const wn_segment *segment, const wn_program *program, uint64
            (segment->key_bytes == 0 || memcmp(segment->key, program->key.items, segment->key_bytes) == 0);
 }
 
-/* The state may hold constants of the segment that is evicted, but only binding reads those. */
 static wn_status look_up(wn_program *program, size_t position, wn_segment **segment, wn_error *error) {
     uint64_t hash = 0;
     if (!make_key(program, &hash))
         return wn_out_of_memory(error);
-    wn_segment **head = &program->segments[position], **link = head, **oldest = NULL;
-    size_t count = 0;
-    for (; *link && !has_key(*link, program, hash); link = &(*link)->next, count++)
-        oldest = link;
-    if (*link) {
+    wn_segment **head = &program->segments[position], **link = head;
+    while (*link && !has_key(*link, program, hash))
+        link = &(*link)->next;
+    const bool found = *link;
+    if (found) {
         *segment = *link;
         *link = (*link)->next;
     } else {
         WN_TRY(bind(program, position, segment, error));
         (*segment)->hash = hash;
-        if (oldest && count >= program->request.kept_bindings)
-            evict(program, oldest);
     }
     (*segment)->next = *head;
     *head = *segment;
+    if (!found)
+        trim_list(program, head);
     return WN_OK;
 }
 

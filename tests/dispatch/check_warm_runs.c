@@ -84,11 +84,11 @@ static long sum_of_thread_ids(int *count) {
     return sum;
 }
 
-/* Plans that take one, two and all threads, which must not change the team, and a model. */
+/* Plans that take one, two and all threads, which must not change the team, and models without and with loops. */
 typedef struct subjects {
     wn_plan *plans[3];
-    wn_model *model;
-    wn_program *program;
+    wn_model *model, *looping_model;
+    wn_program *program, *looping_program;
 } subjects;
 
 static void run_all(const subjects *s) {
@@ -98,9 +98,10 @@ static void run_all(const subjects *s) {
     for (size_t i = 0; i < WN_COUNT(s->plans); i++)
         must(wn_plan_run(s->plans[i], inputs, outputs, NULL, &error) == WN_OK, "a plan runs");
     must(wn_program_run(s->program, inputs, outputs, &error) == WN_OK, "the program runs");
+    must(wn_program_run(s->looping_program, inputs, NULL, &error) == WN_OK, "the looping program runs");
 }
 
-static subjects make_subjects(const wn_context *context, const message *bytes) {
+static subjects make_subjects(const wn_context *context, const message *bytes, const message *looping) {
     static const char *const choices[] = {"openmp.portable.relu:threads=2", "portable.relu",
                                           "openmp.portable.relu:threads=4"};
     subjects s;
@@ -115,6 +116,9 @@ static subjects make_subjects(const wn_context *context, const message *bytes) {
     must(wn_model_open_bytes(context, bytes->data, bytes->size, &s.model, &error) == WN_OK &&
              wn_program_create(s.model, &SHAPE(1, 4, 64, 6), &s.program, &error) == WN_OK,
          "the model loads");
+    must(wn_model_open_bytes(context, looping->data, looping->size, &s.looping_model, &error) == WN_OK &&
+             wn_program_create(s.looping_model, &SHAPE(40), &s.looping_program, &error) == WN_OK,
+         "the looping model loads");
     must(wn_program_plan(s.program, 0)->family == WN_FAMILY_OPENMP, "the model runs on threads");
     return s;
 }
@@ -124,8 +128,8 @@ int main(void) {
                                         .family = WN_FAMILY_OPENMP};
     wn_context *context;
     must(wn_context_create(&options, &context, &error) == WN_OK, "a context is made");
-    const message bytes = small_network();
-    const subjects s = make_subjects(context, &bytes);
+    const message bytes = small_network(), looping = looping_network();
+    const subjects s = make_subjects(context, &bytes, &looping);
     must(allocations > 0, "allocations are counted");
     run_all(&s);
 
@@ -140,8 +144,11 @@ int main(void) {
     for (size_t i = 0; i < WN_COUNT(s.plans); i++)
         wn_plan_destroy(s.plans[i]);
     wn_program_destroy(s.program);
+    wn_program_destroy(s.looping_program);
     wn_model_close(s.model);
+    wn_model_close(s.looping_model);
     wn_context_destroy(context);
     free(bytes.data);
+    free(looping.data);
     return 0;
 }

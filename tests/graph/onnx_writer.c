@@ -152,3 +152,49 @@ message small_network(void) {
     add_output(&g, "y");
     return finish_model(g);
 }
+
+/* Adds a node with one-letter inputs and outputs, where a space leaves one out. Frees the attributes. */
+static void add_holder(message *graph, const char *op, const char *inputs, const char *outputs, message attributes) {
+    for (; *inputs; inputs++)
+        put_bytes(&attributes, 1, inputs, *inputs != ' ');
+    for (; *outputs; outputs++)
+        put_bytes(&attributes, 2, outputs, 1);
+    put_bytes(&attributes, 4, op, strlen(op));
+    put_message(graph, 1, attributes);
+}
+
+static message with_body(message attributes, const char *name, message body, const char *inputs, const char *outputs) {
+    for (; *inputs; inputs++)
+        add_input(&body, (char[]){*inputs, 0}, SHAPE(1));
+    for (; *outputs; outputs++)
+        add_output(&body, (char[]){*outputs, 0});
+    message attribute = {0};
+    put_bytes(&attribute, 1, name, strlen(name));
+    put_message(&attribute, 6, body);
+    put_int(&attribute, 20, 5);
+    put_message(&attributes, 5, attribute);
+    return attributes;
+}
+
+message looping_network(void) {
+    message g = {0}, loop = {0}, then = {0}, otherwise = {0}, scan = {0}, count = {0}, attributes = {0};
+    add_node(&then, "Add s w -> t");
+    add_node(&otherwise, "Tanh s -> t");
+    add_node(&loop, "Gather x i -> e");
+    add_node(&loop, "Less e w -> c");
+    add_holder(&loop, "If", "c", "r",
+               with_body(with_body((message){0}, "then_branch", then, "", "t"), "else_branch", otherwise, "", "t"));
+    add_node(&scan, "Add a b -> d");
+    put_bytes(&count, 1, "num_scan_inputs", 15);
+    put_int(&count, 3, 1);
+    put_int(&count, 20, 2);
+    put_message(&attributes, 5, count);
+    add_input(&g, "x", SHAPE(-1));
+    add_weight(&g, "v", SHAPE(1), (const float[]){0.5F});
+    add_node(&g, "Neg v -> w");
+    add_node(&g, "Size x -> n");
+    add_holder(&g, "Loop", "n x", "fh", with_body((message){0}, "body", loop, "iks", "krr"));
+    add_holder(&g, "Scan", "fh", "y", with_body(attributes, "body", scan, "ab", "d"));
+    add_output(&g, "y");
+    return finish_model(g);
+}

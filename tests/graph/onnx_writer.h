@@ -34,4 +34,7 @@ message finish_model(message graph);
 /* A little of everything: x[1,4,n,6] goes through convolutions with folded weights, a concat, a pool and a matmul. */
 message small_network(void);
 
+/* x[n] goes through a loop of n iterations with a branch in its body, and then through a scan. */
+message looping_network(void);
+
 #endif

@@ -112,9 +112,12 @@ static wn_status parse_rest(wn_onnx_parser *parser, wn_wire message, wn_onnx_nod
     return wn_onnx_resolve_op(parser, message, node);
 }
 
-static wn_status blame(const wn_onnx_parser *parser, const wn_onnx_node *node, wn_status status) {
-    if (status != WN_OK && node->name[0])
+/* Names the innermost node alone. */
+static wn_status blame(wn_onnx_parser *parser, const wn_onnx_node *node, wn_status status) {
+    if (status != WN_OK && !parser->blamed && node->name[0]) {
         wn_error_prefix(parser->error, "node \"%s\"", node->name);
+        parser->blamed = true;
+    }
     return status;
 }
 

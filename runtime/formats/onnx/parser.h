@@ -38,7 +38,8 @@ typedef struct wn_onnx_parser {
     wn_map files;     /* of external data, by location */
     wn_map functions; /* by a hash of domain, name and overload */
     wn_onnx_scope *scope;
-    int depth; /* of scopes */
+    int depth;   /* of scopes */
+    bool blamed; /* the error names a node */
     size_t tensor_count;
 } wn_onnx_parser;
 

@@ -24,6 +24,7 @@ void wn_onnx_renew_slots(wn_script *script, wn_onnx_value *const *values, size_t
 
 static void write_call(wn_script *script, const wn_onnx_node *call) {
     const wn_onnx_graph *body = call->function;
+    wn_script_count(script, 1 + body->input_count + body->output_count);
     for (size_t i = 0; i < body->input_count; i++)
         body->inputs[i]->slot = i < call->input_count && call->inputs[i] ? call->inputs[i]->slot : WN_NO_VALUE;
     wn_onnx_write_nodes(script, body);
