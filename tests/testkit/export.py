@@ -1,4 +1,4 @@
-"""Exports an image model to ONNX: python -m testkit.export NAME FILE. Nothing else here needs PyTorch."""
+"""Exports a model from PyTorch to ONNX: python -m testkit.export NAME FILE."""
 
 import copy
 import sys
@@ -8,6 +8,7 @@ from typing import Any
 import timm
 import torch
 import torchvision
+import transformers
 
 IMAGE = (1, 3, 224, 224)
 
@@ -53,6 +54,13 @@ def check_activations(model: Any) -> None:
         raise ValueError(f"rounding alone moves the output by {error:.3g} of its largest value")
 
 
+def export_whisper_encoder(name: str, path: str) -> None:
+    whisper: Any = transformers.WhisperModel.from_pretrained(name, attn_implementation="eager")
+    spectrogram = torch.zeros(1, whisper.config.num_mel_bins, 2 * whisper.config.max_source_positions)
+    warnings.simplefilter("ignore")
+    torch.onnx.export(whisper.encoder.eval(), (spectrogram,), path, opset_version=17, dynamo=False)
+
+
 def export(name: str, path: str) -> None:
     """`name` is mobilenet_v2, or that of a trained model in timm."""
     torch.manual_seed(0)
@@ -71,4 +79,4 @@ def export(name: str, path: str) -> None:
 
 
 if __name__ == "__main__":
-    export(sys.argv[1], sys.argv[2])
+    (export_whisper_encoder if "whisper" in sys.argv[1] else export)(sys.argv[1], sys.argv[2])

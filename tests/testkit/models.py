@@ -50,17 +50,22 @@ def _script(name: str, argument: str) -> Path:
     return Path(subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout.rstrip("\n"))
 
 
-def _export(name: str) -> Path:
-    recipe = [paths.ROOT / "tests/testkit/export.py", paths.ROOT / "tests/requirements/export.txt"]
+def exported(module: str, source: str, suffix: str = ".onnx") -> Path:
+    """The model that python -m testkit.MODULE SOURCE FILE writes, cached until what makes it changes."""
+    recipe = [
+        paths.ROOT / "tests" / file for file in (f"testkit/{module}.py", "testkit/export.py", "requirements/tools.txt")
+    ]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in recipe)).hexdigest()[:12]
-    path = paths.CACHE / "exported" / f"{name}-{digest}.onnx"
+    name = Path(source).name.removesuffix(".onnx")
+    path = paths.CACHE / "exported" / f"{name}-{digest}{suffix}"
     if not path.is_file():
-        python = _script("venv.sh", "export") / "bin/python"
         print(f"Exporting {name}", file=sys.stderr)
         path.parent.mkdir(parents=True, exist_ok=True)
+        for outdated in path.parent.glob(f"{name}-{'?' * len(digest)}{suffix}"):
+            outdated.unlink(missing_ok=True)
         partial = path.with_suffix(f".{os.getpid()}.partial")
         try:
-            words = [str(python), "-m", "testkit.export", name, str(partial.absolute())]
+            words = [sys.executable, "-m", f"testkit.{module}", source, str(partial.absolute())]
             subprocess.run(words, cwd=paths.ROOT / "tests", stdout=subprocess.DEVNULL, check=True)
             partial.replace(path)
         finally:
@@ -68,11 +73,12 @@ def _export(name: str) -> Path:
     return path
 
 
-def _classifier(name: str, source: str) -> Model:
-    def image() -> Tensors:
-        return [np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)]
+def _image() -> Tensors:
+    return [np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)]
 
-    return Model(name, lambda: _export(source), image)
+
+def _classifier(name: str, source: str) -> Model:
+    return Model(name, lambda: exported("export", source), _image)
 
 
 def _minilm(tokens: int) -> Model:
@@ -111,5 +117,56 @@ MODELS = {
         _shared("vittrack", {}),
         _shared("yunet_dynamic", {"batch": 1, "height": 320, "width": 320}, _pixels_320),
         _shared("magika", {"unk__214": 1}),
+    )
+}
+
+
+def _stored(name: str, folder: str, data_set: int) -> Model:
+    def inputs() -> Tensors:
+        return stored_tensors(SHARED_MODELS / folder / f"test_data_set_{data_set}", "input")
+
+    return Model(name, lambda: SHARED_MODELS / folder / "model.onnx", inputs, shared=True)
+
+
+def _light(name: str) -> Model:
+    source = paths.SHARED / f"models/onnx_light/light_{name}.onnx"
+    return Model(f"light_{name}", lambda: exported("seeded", str(source)), _image, shared=True)
+
+
+def _spectrogram() -> Tensors:
+    """Smooth in time, and in the range of Whisper's log-mel features."""
+    return [np.random.default_rng(0).uniform(-0.6, 1.2, (1, 80, 750)).repeat(4, axis=2).astype(np.float32)]
+
+
+def _piper_voice() -> Path:
+    import huggingface_hub  # slow to import, and only this needs it
+
+    name = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+    return Path(huggingface_hub.hf_hub_download("rhasspy/piper-voices", name))
+
+
+def _phonemes() -> Tensors:
+    """The ids of "hello world" with a pad after each, their count, and the scales of noise, length and noise."""
+    ids = [1, 20, 59, 24, 120, 27, 100, 3, 35, 120, 62, 122, 24, 17]
+    padded = np.array([[*(value for id_ in ids for value in (id_, 0)), 2]], np.int64)
+    return [padded, np.array([padded.size], np.int64), np.array([0, 1, 0], np.float32)]
+
+
+# Models that are checked but not timed. They are tuned with their inputs, which some need.
+SMALL_MODELS = {
+    model.name: model
+    for model in (
+        _stored("gtcrn", "gtcrn", 0),
+        _stored("silero_16k", "silero_vad", 0),
+        _stored("silero_8k", "silero_vad", 1),
+    )
+}
+LARGE_MODELS = {
+    model.name: model
+    for model in (
+        *map(_light, ["bvlc_alexnet", "densenet121", "inception_v1", "inception_v2", "resnet50", "shufflenet"]),
+        *map(_light, ["squeezenet", "vgg19", "zfnet512"]),
+        Model("whisper_encoder", lambda: exported("export", "openai/whisper-tiny"), _spectrogram),
+        Model("piper", _piper_voice, _phonemes),
     )
 }
