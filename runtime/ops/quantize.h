@@ -3,9 +3,6 @@
 #define WN_OPS_QUANTIZE_H
 
 #include "ops/fixed_point.h"
-#include "ops/op.h"
-
-#define WN_DTYPES_BYTE (WN_DTYPE_BIT(WN_I8) | WN_DTYPE_BIT(WN_U8))
 
 /* A make_input for integers from their whole range; in the extreme round, half of them are at its ends. */
 void wn_code_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
