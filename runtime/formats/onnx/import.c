@@ -33,6 +33,14 @@ static const wn_onnx_attribute *ask(wn_importer *n, const char *name) {
     return attribute;
 }
 
+wn_dtype wn_onnx_dtype_attribute(wn_importer *n, const char *name, wn_dtype missing) {
+    const int64_t code = wn_onnx_int(n, name, 0);
+    wn_dtype dtype = missing;
+    if (code != 0 && !wn_onnx_failed(n))
+        wn_graph_check(n->graph, wn_onnx_dtype(code, &dtype, n->graph->error));
+    return dtype;
+}
+
 void wn_onnx_ignore(wn_importer *n, const char *name) {
     ask(n, name);
 }

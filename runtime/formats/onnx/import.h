@@ -37,6 +37,9 @@ const wn_onnx_attribute *wn_onnx_attribute_of(wn_importer *n, const char *name, 
 int64_t wn_onnx_int(wn_importer *n, const char *name, int64_t missing);
 float wn_onnx_float(wn_importer *n, const char *name, float missing);
 
+/* An attribute that names an element type; 0 counts as missing. */
+wn_dtype wn_onnx_dtype_attribute(wn_importer *n, const char *name, wn_dtype missing);
+
 /* For an attribute that changes nothing that Winnow computes. */
 void wn_onnx_ignore(wn_importer *n, const char *name);
 
