@@ -3,6 +3,7 @@
 
 #include "formats/flatbuffer.h"
 #include "formats/onnx/onnx.h"
+#include "formats/tflite/tflite.h"
 #include "formats/tosa/tosa.h"
 #include "graph/program.h"
 
@@ -28,6 +29,8 @@ static wn_status read_model(wn_model *model, wn_bytes bytes, const char *path, w
         return wn_fail(error, WN_ERROR_FORMAT, "it is a Git LFS pointer, not the model itself; run \"git lfs pull\"");
     if (wn_flat_is(bytes, WN_TOSA_IDENTIFIER))
         return wn_tosa_open(model, bytes, error);
+    if (wn_flat_is(bytes, "TFL3"))
+        return wn_tflite_open(model, bytes, path ? WN_HOME_FILE : WN_HOME_MODEL, error);
     return wn_onnx_open(model, bytes, path, error);
 }
 

@@ -79,9 +79,9 @@ def _add_operator(model: Any, operator: Operator, places: Mapping[Tensor | None,
     code = getattr(schema.BuiltinOperator, operator.name, schema.BuiltinOperator.CUSTOM)
     custom = operator.name if code == schema.BuiltinOperator.CUSTOM else None
     table = _filled("Operator", opcodeIndex=len(model.operatorCodes))
-    model.operatorCodes.append(
-        _filled("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), customCode=custom)
-    )
+    version = 2 if operator.name == "BROADCAST_TO" else 1  # the lowest that LiteRT takes
+    codes = {"builtinCode": code, "deprecatedBuiltinCode": min(code, 127), "customCode": custom}
+    model.operatorCodes.append(_filled("OperatorCode", version=version, **codes))
     table.inputs, table.outputs = ([places[t] for t in tensors] for tensors in (operator.inputs, operator.outputs))
     kind = type(operator.options).__name__[:-1]
     if hasattr(schema.BuiltinOptions, kind):
@@ -122,8 +122,8 @@ def unpack(content: bytes) -> Any:
 class Reference:
     """LiteRT with its reference kernels. It takes the shapes of the inputs that it is given."""
 
-    def __init__(self, content: bytes) -> None:
-        self._litert = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
+    def __init__(self, content: bytes, resolver: str = "BUILTIN_REF") -> None:
+        self._litert = Interpreter(model_content=content, experimental_op_resolver_type=OpResolverType[resolver])
 
     def run(self, inputs: Tensors) -> Tensors:
         litert = self._litert
