@@ -258,8 +258,7 @@ PAIRS = [(MANY, MANY), ((3, 1, 20), (5, 20)), (MANY, ())]
 add("CEIL COS FLOOR NEG ROUND SIGN SIN SQUARE", FLOAT, rescaled(MANY))
 add("ABS ELU", SIGNED, rescaled(MANY))
 add("EXP", SIGNED, rescaled(MANY, high=2))
-add("LOG SQRT", SIGNED, rescaled(MANY, low=0.2))
-add("RSQRT", SIGNED, rescaled(MANY, low=0.2))
+add("LOG RSQRT SQRT", SIGNED, rescaled(MANY, low=0.2))
 add("HARD_SWISH RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1", BYTES, rescaled(MANY))
 add("HARD_SWISH", BYTES, rescaled(MANY, low=-1, high=1))
 add("HARD_SWISH", BYTES, rescaled(MANY, low=-40, high=60))
@@ -335,6 +334,13 @@ for exclusive, reverse in ((False, False), (True, True)):
     add("CUMSUM", NUMBERS, moved((3, 9, 4), 1), "Cumsum", exclusive=exclusive, reverse=reverse)
 for shape, beta in (((40, 10), 1.0), ((2, 3, 70), 2.5)):
     add("SOFTMAX", BYTES, lambda t, s=shape: ([t.x(*s)], [t.fraction()]), "Softmax", beta=beta)
+add(
+    "SOFTMAX",
+    ("int8",),
+    lambda t: ([t.x(40, 10)], [Tensor("int16", (), 2**-16, -32768) if t.quantized else t.y()]),
+    "Softmax",
+    beta=1.0,
+)
 add("LOG_SOFTMAX", FLOAT, moved((3, 4, 20)))
 add("L2_NORMALIZATION", FLOAT, moved((3, 4, 20)), "L2Norm")
 

@@ -73,6 +73,8 @@ static wn_view softmax(wn_tflite_importer *n) {
     enum { BETA };
     const wn_attribute_spec scale = WN_FLOAT("scale", wn_tflite_input_coding(n, 0).scale);
     const wn_tflite_coding y = wn_tflite_output_coding(n);
+    if (wn_view_dtype(n->inputs[0]) == WN_I16)
+        return wn_tflite_unsupported(n, "only its output may be int16");
     if (y.zero_point != wn_dtype_lowest(y.dtype) || fabs(ldexp(y.scale, wn_dtype_bits(y.dtype)) - 1) > 0.01)
         return wn_tflite_unsupported(n, "the codes of its output must span 0 to 1");
     return wn_graph_add(n->graph, (wn_call){"quantized_softmax", n->inputs, 1,
@@ -122,7 +124,7 @@ const wn_tflite_row wn_tflite_quantized[] = {
     {"NOT_EQUAL", comparison, 2, WN_TFLITE_BYTES, "not_equal"},
     {"PRELU", prelu, 2, WN_TFLITE_BYTES},
     {"QUANTIZE", quantize, 1, WN_TFLITE_ANY},
-    {"SOFTMAX", softmax, 1, WN_TFLITE_BYTES},
+    {"SOFTMAX", softmax, 1, WN_TFLITE_BYTES | WN_TFLITE_INT16},
     {"SQUARED_DIFFERENCE", squared_difference, 2, WN_TFLITE_BYTES},
     {"SUB", arithmetic, 2, WN_TFLITE_BYTES, "quantized_sub"},
     {"SUM", sum, 2, WN_TFLITE_BYTES},

@@ -1,7 +1,5 @@
 #include "formats/tflite/node.h"
 
-#include <math.h>
-
 #include "formats/tflite/codes.h"
 #include "graph/demand.h"
 
@@ -71,6 +69,9 @@ wn_view wn_tflite_activate(wn_tflite_importer *n, wn_view x, int field) {
     if (n->node->outputs[0]->scale_count == 0 || isinf(bounds.low))
         return wn_tflite_clamp(n, x, bounds);
     const wn_tflite_range range = wn_tflite_range_of(wn_tflite_output_coding(n), bounds);
+    if (range.ends[0] == wn_dtype_lowest(wn_tflite_output_dtype(n)) &&
+        range.ends[1] == wn_dtype_highest(wn_tflite_output_dtype(n)))
+        return x;
     return wn_tflite_clamp(n, x, (wn_tflite_bounds){(float)range.ends[0], (float)range.ends[1]});
 }
 

@@ -238,7 +238,7 @@ static wn_status parse_model(parser *p, wn_model *model) {
         return wn_fail(p->error, WN_ERROR_UNSUPPORTED, "it uses operators that are not supported: %.*s",
                        (int)strlen(p->refused) - 2, p->refused);
     if (outputs.count == 0)
-        return wn_tflite_damaged(p, "it has no outputs");
+        return wn_fail(p->error, WN_ERROR_FORMAT, "the model has no outputs");
     wn_shape *shapes = wn_pool_allocate(p->pool, inputs.count, sizeof *shapes);
     if (!shapes)
         return wn_out_of_memory(p->error);
