@@ -98,10 +98,10 @@ def test_resizing(winnow, transform):
 
 
 REFUSALS = {
-    "mode=cubic is not supported": lambda g, x: g.Resize(x, "", [1.0, 1.0, 2.0, 2.0], mode="cubic"),
+    "mode=sinc is not supported": lambda g, x: g.Resize(x, "", [1.0, 1.0, 2.0, 2.0], mode="sinc"),
     "the attribute slope is not supported": lambda g, x: g.Relu(x, slope=2.0),
     "the attribute axis has the wrong type": lambda g, x: g.Softmax(x, axis=1.0),
-    "the element type float16 is not supported": lambda g, x: g.Cast(x, to=10),
+    "the element type string is not supported": lambda g, x: g.Cast(x, to=8),
     "axis 4 is out of range": lambda g, x: g.Softmax(x, axis=4),
     "[2,8,7,6] cannot be reshaped to [5,5]": lambda g, x: g.Reshape(x, [5, 5]),
     "cannot be joined along axis 0": lambda g, x: g.Concat(x, g.weight(2, 8, 7, 5), axis=0),

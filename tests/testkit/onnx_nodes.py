@@ -58,27 +58,29 @@ def _is_tensor(value: object) -> bool:
     return isinstance(value, np.ndarray | np.generic) and value.dtype.kind not in "OUS"
 
 
-def _compare(outputs: Tensors, expected: list[Any], case: NodeCase) -> None:
-    """With the tolerances of onnx's own runner, which gives bfloat16 two steps."""
+def run(library: Library, case: NodeCase, folder: Path) -> list[Tensors] | str:
+    """The outputs for each data set, or the message with which Winnow refuses the test."""
+    path = folder / "model.onnx"
+    path.write_bytes(case.model)
+    fed = [inputs if all(map(_is_tensor, inputs)) else [] for inputs, _ in case.data_sets]
+    try:
+        return [library.program(path, [aligned(np.asarray(tensor)) for tensor in inputs]).run() for inputs in fed]
+    except LibraryError as error:
+        return str(error).removeprefix(f"{path}: ")
+
+
+def assert_close(outputs: Tensors, expected: list[Any], rtol: float, atol: float) -> None:
+    """As onnx's own runner compares, which gives bfloat16 two steps."""
     for output, wanted in zip(outputs, map(np.asarray, expected), strict=True):
         assert (output.dtype, output.shape) == (wanted.dtype, wanted.shape)
         if is_float(wanted.dtype):
-            rtol = max(case.rtol, 2 * float(float_info(wanted.dtype).eps)) if wanted.dtype == "bfloat16" else case.rtol
-            np.testing.assert_allclose(numbers(output), numbers(wanted), rtol=rtol, atol=case.atol)
+            relative = max(rtol, 2 * float(float_info(wanted.dtype).eps)) if wanted.dtype == "bfloat16" else rtol
+            np.testing.assert_allclose(numbers(output), numbers(wanted), rtol=relative, atol=atol)
         else:
             np.testing.assert_array_equal(numbers(output), numbers(wanted))
 
 
-def check(library: Library, name: str, folder: Path) -> str | None:
-    """Gives the message if Winnow refuses the test, and fails if it gives a wrong answer."""
-    case = cases()[name]
-    for index, (inputs, expected) in enumerate(case.data_sets):
-        fed = inputs if all(map(_is_tensor, inputs)) else []
-        path = folder / f"model_{index}.onnx"
-        path.write_bytes(case.model)
-        try:
-            outputs = library.program(path, [aligned(np.asarray(tensor)) for tensor in fed]).run()
-        except LibraryError as error:
-            return str(error).removeprefix(f"{path}: ")
-        _compare(outputs, expected, case)
-    return None
+def ops_of(graph: onnx.GraphProto) -> set[str]:
+    """Those in its bodies too, as in "Add" and "ai.onnx.ml.Binarizer"."""
+    bodies = [attribute.g for node in graph.node for attribute in node.attribute if attribute.HasField("g")]
+    return {f"{node.domain}.{node.op_type}".lstrip(".") for node in graph.node}.union(*map(ops_of, bodies))
