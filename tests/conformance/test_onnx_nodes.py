@@ -22,14 +22,14 @@ LISTED = {
 
 # Tests whose expected value contradicts the specification, and a runtime that gives what Winnow gives.
 CONTRADICTED = {
-    r"test_logsoftmax_small_log_probability_.*_expanded.*": ReferenceEvaluator,
+    r"test_logsoftmax_small_log_probability_.*_expanded(_ver18)?": ReferenceEvaluator,
     r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": onnxruntime.InferenceSession,
 }
 
 # Tests whose tolerance is below the rounding of their own dtype, and the absolute one that they are held to instead.
-# Whether one meets its own depends on the CPU's vectors, so none counts as passed.
+# Whether one meets its own is a matter of rounding order, so none counts as passed.
 TOO_TIGHT = {
-    r"test_dft(_axis|_inverse|_rfft|_irfft)?(_opset19)?": 1e-6,
+    r"test_dft(_axis|_inverse|_rfft)?(_opset19)?": 1e-6,
     r"test_geglu(_approximate_none|_float16)?(_expanded)?": 1e-6,
     r"test_attention_4d_causal_fp16_expanded": 2**-11,
 }
