@@ -176,7 +176,13 @@ WN_INLINE vbits updated(lanes_op op, int64_t size, const key_rule *rule, vbits o
 WN_INLINE void update_rows(int64_t size, lanes_op op, const walk *w, const batch *b) {
     const key_rule rule =
         op == LANES_MAX ? key_rule_of(w->lookup.list.dtype, w->reduction == WN_SCATTER_MAX, true) : (key_rule){0};
-    for (int64_t row = 0; row < b->count; row++) {
+    for (int64_t row = 0; row < b->count && w->width == 1; row++) {
+        char *place = b->table + b->offsets[row] * size;
+        const vbits update = lanes_repeated(size, b->list + row * b->step);
+        const int64_t result = lanes_get(8, updated(op, size, &rule, lanes_repeated(size, place), update), 0);
+        memcpy(place, &result, (size_t)size);
+    }
+    for (int64_t row = 0; row < b->count && w->width > 1; row++) {
         for (int64_t i = 0; i < w->width; i += LANES_BYTES / size) {
             char *place = b->table + (b->offsets[row] + i) * size;
             const vbits update = lanes_load_some(size, b->list + row * b->step + i * size, w->width - i);

@@ -170,7 +170,7 @@ static wn_status prepare_product(const wn_problem *problem, const int *knobs, wn
 static wn_status prepare_log_sum_exp(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     (void)knobs;
     return wn_problem_dtype(problem) == WN_F32 ? add_scan(problem, plan, log_sum_exp_f32, 20)
-                                               : add_scan(problem, plan, log_sum_exp_f64, 40);
+                                               : add_scan(problem, plan, log_sum_exp_f64, 120);
 }
 
 SIMD_TYPED_VARIANT(cumulative_sum, "cumulative_sum", ~WN_DTYPES_HALF, .prepare = prepare_sum);
