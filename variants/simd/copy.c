@@ -28,7 +28,7 @@ WN_INLINE void copy_sized(int64_t size, wn_block block) {
         if (block.step[1] == 0)
             lanes_write_row(to, (const char *)&first, 0, block.columns * size);
         else
-            lanes_write_row(to, from, 1, block.columns * size);
+            lanes_copy_row(to, from, block.columns * size);
     }
 }
 

@@ -121,7 +121,7 @@ static double walk_cycles(const walk *w, double per_vector) {
 WN_INLINE void move_sized(int64_t bytes, bool to_table, int64_t size, batch b) {
     for (int64_t i = 0; i < b.count; i++) {
         char *listed = b.list + i * b.step, *place = b.table + b.offsets[i] * size;
-        lanes_write_row(to_table ? place : listed, to_table ? listed : place, 1, bytes);
+        lanes_copy_row(to_table ? place : listed, to_table ? listed : place, bytes);
     }
 }
 

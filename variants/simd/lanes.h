@@ -145,16 +145,9 @@ WN_INLINE bool lanes_any(vbits mask) {
     return lanes_get(8, lanes_fold(LANES_OR, 8, mask), 0) != 0;
 }
 
-/* From this many bytes on, the C library copies faster: it aligns its stores, and knows the CPU. */
-#define LANES_LONG_ROW 1024
-
 /* Writes a row of at least one byte at any alignment, in pieces of which the last overlaps the one before. With a step
  * of 1 it copies; with a step of 0, `from` is a vector of equal elements, which it repeats. */
 WN_INLINE void lanes_write_row(char *to, const char *from, int64_t step, int64_t bytes) {
-    if (step == 1 && bytes >= LANES_LONG_ROW) {
-        memcpy(to, from, (size_t)bytes);
-        return;
-    }
     if (bytes >= LANES_BYTES) {
         for (int64_t i = 0; i + LANES_BYTES < bytes; i += LANES_BYTES)
             lanes_store(to + i, lanes_load(from + i * step));
@@ -169,6 +162,14 @@ WN_INLINE void lanes_write_row(char *to, const char *from, int64_t step, int64_t
             return;
         }
     }
+}
+
+/* The C library copies long rows faster: it aligns its stores, and knows the CPU. */
+WN_INLINE void lanes_copy_row(char *to, const char *from, int64_t bytes) {
+    if (bytes >= 1024)
+        memcpy(to, from, (size_t)bytes);
+    else
+        lanes_write_row(to, from, 1, bytes);
 }
 
 /* A vector of copies of one element. */

@@ -1,8 +1,8 @@
 /* Scans. Where the axis is last, a unit is a line, and each vector is scanned by shifts of 1, 2, 4 and more lanes;
  * otherwise a unit is a strip of lines, one per lane. */
 #include "ops/axes.h"
-#include "variants/simd/functions.h"
 #include "variants/simd/lanes.h"
+#include "variants/simd/log_add_exp.h"
 #include "variants/simd/widened.h"
 
 #define STRIP_VECTORS 16
@@ -105,35 +105,16 @@ KERNEL(add_f64, LANES_REAL_ADD, 8)
 KERNEL(mul_f32, LANES_REAL_MUL, 4)
 KERNEL(mul_f64, LANES_REAL_MUL, 8)
 
-/* log(e^a + e^b) is the larger plus log(1 + small). The last term is what rounding took from that sum. */
 static vbits add_exponents(vbits a, vbits b) {
-    const vf32 larger = vf32_larger((vf32)a, (vf32)b), small = vf32_exp_of_negative(-vf32_abs((vf32)a - (vf32)b));
-    const vf32 sum = 1 + small, logarithm = vf32_log(sum) + (small - (sum - 1)) / sum;
-    return (vbits)vf32_select(vf32_abs(larger) < INFINITY, larger + logarithm, larger);
+    return (vbits)vec_log_add_exp((vec)a, (vec)b);
 }
 
 static wn_status log_sum_exp_f32(const wn_work *work, int64_t begin, int64_t end) {
     return scan_units(add_exponents, 4, (vbits)vf32_splat(-INFINITY), work, begin, end);
 }
 
-/* The same by Taylor series: of e^r, where e^x = 2^n * e^r, and of log(1 + small) = 2 atanh(small / (2 + small)). */
-static vbits add_exponents_f64(vbits a, vbits b) {
-    const lanes_f64 difference = (lanes_f64)a - (lanes_f64)b;
-    const vbits first = (vbits)((lanes_f64)a > (lanes_f64)b) | ~(vbits)((lanes_f64)a <= INFINITY);
-    const lanes_f64 larger = (lanes_f64)lanes_select(first, a, b), x = (lanes_f64)((lanes_i64)difference | INT64_MIN);
-    const lanes_f64 shifted = x * 1.4426950408889634 + (0x1.8p52 + 1023), n = shifted - (0x1.8p52 + 1023);
-    const lanes_f64 r = x - n * 0x1.62e42feep-1 - n * 0x1.a39ef35793c76p-33;
-    lanes_f64 power = {0}, series = {0};
-    WN_FOR_UNROLLED (i, 14)
-        power = 1 + power * (r * (1 / (double)(14 - i)));
-    const lanes_f64 small = power * (lanes_f64)((lanes_u64)shifted << 52), s = small / (2 + small);
-    WN_FOR_UNROLLED (i, 17)
-        series = 2 / (double)(33 - 2 * i) + series * (s * s);
-    return lanes_select((vbits)(x > -700), (vbits)(larger + s * series), (vbits)larger);
-}
-
 static wn_status log_sum_exp_f64(const wn_work *work, int64_t begin, int64_t end) {
-    return scan_units(add_exponents_f64, 8, (vbits)((lanes_f64){0} - INFINITY), work, begin, end);
+    return scan_units(wn_log_add_exp_f64, 8, (vbits)((lanes_f64){0} - INFINITY), work, begin, end);
 }
 
 /* `cycles` is for combining two vectors. */
