@@ -68,7 +68,6 @@ wn_status wn_check_window(const wn_problem *problem, wn_error *error) {
 }
 
 wn_status wn_infer_window(wn_problem *problem, int64_t channels, wn_error *error) {
-    static const char *const sides[] = {"depth", "height", "width"};
     WN_TRY(wn_check_window(problem, error));
     const int spatial = wn_spatial_rank(problem);
     int64_t dims[WN_MAX_RANK] = {wn_dim(&problem->inputs[0], 0)};
@@ -78,7 +77,10 @@ wn_status wn_infer_window(wn_problem *problem, int64_t channels, wn_error *error
         const int64_t padded = axis.in + axis.pad + problem->attributes[WN_PAD].ints[spatial + i];
         if (reach > padded)
             return wn_fail(error, WN_ERROR_ARGUMENT, "the window's %s is %lld, but the padded input's is only %lld",
-                           sides[spatial == 3 ? i : i + 1], (long long)reach, (long long)padded);
+                           i == spatial - 1   ? "width"
+                           : i == spatial - 2 ? "height"
+                                              : "depth",
+                           (long long)reach, (long long)padded);
         dims[1 + i] = (padded - reach) / axis.stride + 1;
     }
     dims[1 + spatial] = channels;

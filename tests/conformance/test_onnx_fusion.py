@@ -197,9 +197,9 @@ def test_one_hot_matmul_becomes_a_gather_that_takes_any_id(winnow, classes, op):
     assert {"gather", "matmul", "tanh"} & set(ops) == {op}
 
 
-def test_upsampling_by_whole_factors_is_one_copy(winnow):
+def test_upsampling_by_whole_factors_is_one_step(winnow):
     g = Graph()
-    assert check(winnow, g, as_it_lies(g, g.Resize(image(g), "", [1.0, 1.0, 2.0, 3.0]))) == {"copy": 1}
+    assert check(winnow, g, as_it_lies(g, g.Resize(image(g), "", [1.0, 1.0, 2.0, 3.0]))) == {"resize": 1}
 
 
 def test_nested_concats_need_no_copy(winnow):

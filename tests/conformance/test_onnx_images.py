@@ -103,7 +103,7 @@ def test_resize_keeps_the_dtype(winnow, dtype):
 @pytest.mark.parametrize(
     ("mode", "scale", "ops"),
     [
-        ("nearest", 2.0, {"copy": 1}),
+        ("nearest", 2.0, {"resize": 1}),
         ("nearest", 1.5, {"resize": 1}),
         ("linear", 2.0, {"resize": 1}),
         ("cubic", 2.0, {"resample": 2}),

@@ -12,21 +12,20 @@ typedef struct sampler {
 } sampler;
 
 static void sample_anywhere(const sampler *s, const float *image, const float *point, float *to) {
-    wn_taps taps[3];
-    taps[2].count = 1;
-    taps[2].index[0] = 0;
-    taps[2].weight[0] = 1;
-    for (int i = 0; i < s->coordinates; i++)
-        wn_grid_taps(&s->axes[i], point[i * wn_stride(&s->grid, -1)], &taps[i]);
+    const int64_t step = wn_stride(&s->grid, -1);
+    wn_taps xs, ys, zs = {1, {0}, {1}};
+    wn_grid_taps(&s->axes[0], point[0], &xs);
+    wn_grid_taps(&s->axes[1], point[step], &ys);
+    if (s->coordinates == 3)
+        wn_grid_taps(&s->axes[2], point[2 * step], &zs);
     wn_term rows[16], columns[4];
-    wn_blend blend = {{rows}, {columns, taps[0].count}, wn_dim(&s->x, -1)};
-    for (int x = 0; x < taps[0].count; x++)
-        columns[x] = (wn_term){taps[0].index[x] * wn_stride(&s->x, -2), (float)taps[0].weight[x]};
-    for (int z = 0; z < taps[2].count; z++)
-        for (int y = 0; y < taps[1].count; y++)
-            rows[blend.rows.count++] =
-                (wn_term){taps[2].index[z] * s->x.strides[1] + taps[1].index[y] * wn_stride(&s->x, -3),
-                          (float)(taps[2].weight[z] * taps[1].weight[y])};
+    wn_blend blend = {{rows}, {columns, xs.count}, wn_dim(&s->x, -1)};
+    for (int x = 0; x < xs.count; x++)
+        columns[x] = (wn_term){xs.index[x] * wn_stride(&s->x, -2), (float)xs.weight[x]};
+    for (int z = 0; z < zs.count; z++)
+        for (int y = 0; y < ys.count; y++)
+            rows[blend.rows.count++] = (wn_term){zs.index[z] * s->x.strides[1] + ys.index[y] * wn_stride(&s->x, -3),
+                                                 (float)(zs.weight[z] * ys.weight[y])};
     wn_blend_sum(&blend, image, to);
 }
 
@@ -39,44 +38,66 @@ WN_INLINE void blend_four(int64_t lanes, const float *corner, int64_t right, int
     vf32_store_some(to, top + bottom, lanes);
 }
 
-/* The usual case: a linear sample with four pixels of an image around it. False for a point that has not. */
-WN_INLINE bool sample_inside(const sampler *s, int64_t channels, const float *image, const float *point, float *to) {
-    const double x = ((double)point[0] + 1) * s->axes[0].scale + s->axes[0].offset;
-    const double y = ((double)point[s->grid.strides[3]] + 1) * s->axes[1].scale + s->axes[1].offset;
-    if (!(x >= 0 && x < (double)(s->axes[0].size - 1) && y >= 0 && y < (double)(s->axes[1].size - 1)))
-        return false;
-    const float dx = (float)(x - (double)(int64_t)x), dy = (float)(y - (double)(int64_t)y);
-    const float weights[] = {(1 - dy) * (1 - dx), (1 - dy) * dx, dy * (1 - dx), dy * dx};
-    const int64_t right = s->x.strides[2], below = s->x.strides[1];
-    const float *corner = image + (int64_t)y * below + (int64_t)x * right;
-    int64_t i = 0;
-    for (; i + LANES <= channels; i += LANES)
-        blend_four(LANES, corner + i, right, below, weights, to + i);
-    if (i < channels)
-        blend_four(channels - i, corner + i, right, below, weights, to + i);
-    return true;
+/* A run of points, and their outputs. */
+typedef struct run_of_points {
+    const float *image, *point;
+    float *to;
+    int64_t count, point_step, output_step;
+} run_of_points;
+
+/* The usual case is a point with four pixels of the image around it. */
+WN_INLINE void sample_bilinear(int64_t channels, const sampler *s, run_of_points r) {
+    const wn_grid_axis across = s->axes[0], down = s->axes[1];
+    const int64_t right = s->x.strides[2], below = s->x.strides[1], second = s->grid.strides[3];
+    for (; r.count > 0; r.count--, r.point += r.point_step, r.to += r.output_step) {
+        const double x = ((double)r.point[0] + 1) * across.scale + across.offset;
+        const double y = ((double)r.point[second] + 1) * down.scale + down.offset;
+        if (!(x >= 0 && x < (double)(across.size - 1) && y >= 0 && y < (double)(down.size - 1))) {
+            sample_anywhere(s, r.image, r.point, r.to);
+            continue;
+        }
+        const float dx = (float)(x - (double)(int64_t)x), dy = (float)(y - (double)(int64_t)y);
+        const float weights[] = {(1 - dy) * (1 - dx), (1 - dy) * dx, dy * (1 - dx), dy * dx};
+        const float *corner = r.image + (int64_t)y * below + (int64_t)x * right;
+        int64_t i = 0;
+        for (; i + LANES <= channels; i += LANES)
+            blend_four(LANES, corner + i, right, below, weights, r.to + i);
+        if (i < channels)
+            blend_four(channels - i, corner + i, right, below, weights, r.to + i);
+    }
 }
 
 static bool is_bilinear(const sampler *s) {
     return s->coordinates == 2 && s->axes[0].mode == WN_GRID_LINEAR;
 }
 
+static void sample_run(const sampler *s, run_of_points r) {
+    if (!is_bilinear(s)) {
+        for (int64_t i = 0; i < r.count; i++)
+            sample_anywhere(s, r.image, r.point + i * r.point_step, r.to + i * r.output_step);
+        return;
+    }
+    switch (wn_dim(&s->x, -1)) {
+    case 1: sample_bilinear(1, s, r); break;
+    case 2: sample_bilinear(2, s, r); break;
+    case 3: sample_bilinear(3, s, r); break;
+    default: sample_bilinear(wn_dim(&s->x, -1), s, r);
+    }
+}
+
 static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
     const sampler *s = work->params;
-    const int64_t width = wn_dim(&s->grid, -2), per_row = wn_ceil_div(width, RUN), channels = wn_dim(&s->x, -1);
+    const int64_t width = wn_dim(&s->grid, -2), per_row = wn_ceil_div(width, RUN);
     const int64_t rows = wn_elements(&s->grid) / s->coordinates / width / wn_dim(&s->grid, 0);
-    const bool bilinear = is_bilinear(s);
+    run_of_points r = {.point_step = wn_stride(&s->grid, -2), .output_step = wn_stride(&s->output, -2)};
     for (int64_t unit = begin; unit < end; unit++) {
         const int64_t row = unit / per_row, first = unit % per_row * RUN;
-        const float *image = (const float *)work->buffers[0] + row / rows * s->x.strides[0];
-        const float *points = (const float *)work->buffers[1] + wn_outer_offset(&s->grid, s->coordinates, row);
-        float *outputs = (float *)work->buffers[2] + wn_outer_offset(&s->output, s->coordinates, row);
-        for (int64_t i = first; i < wn_min(first + RUN, width); i++) {
-            const float *point = points + i * wn_stride(&s->grid, -2);
-            float *to = outputs + i * wn_stride(&s->output, -2);
-            if (!bilinear || !sample_inside(s, channels, image, point, to))
-                sample_anywhere(s, image, point, to);
-        }
+        r.image = (const float *)work->buffers[0] + row / rows * s->x.strides[0];
+        r.point =
+            (const float *)work->buffers[1] + wn_outer_offset(&s->grid, s->coordinates, row) + first * r.point_step;
+        r.to = (float *)work->buffers[2] + wn_outer_offset(&s->output, s->coordinates, row) + first * r.output_step;
+        r.count = wn_min(RUN, width - first);
+        sample_run(s, r);
     }
     return WN_OK;
 }

@@ -218,8 +218,8 @@ static wn_status add_lines(const wn_problem *problem, lines *l, int64_t elements
     const int64_t units = wn_dim(&l->x, 0) * w.z.out * w.y.out * wn_ceil_div(w.x.out, l->strip);
     const double rows = (double)w.z.taps * (double)w.y.taps, vectors = (double)wn_ceil_div(l->pixel_bytes, VECTOR);
     const double convert = l->held == l->x.dtype ? 0 : (double)l->channels * wn_convert_cycles(l->x.dtype);
-    const double down = rows * (40 + (double)pixels * (2 * (double)l->pixel_bytes / VECTOR + convert));
-    const double across = 12 + convert + vectors * ((l->fold == SUM_I32 ? 10 : 5) + 2 * (double)w.x.taps);
+    const double down = rows * (40 + (double)pixels * (1.3 * (double)l->pixel_bytes / VECTOR + convert));
+    const double across = 12 + convert + vectors * ((l->fold == SUM_I32 ? 10 : 4) + 1.2 * (double)w.x.taps);
     return wn_add_step(plan, &(wn_step){.run = run,
                                         .units = units,
                                         WN_PARAMS(*l),

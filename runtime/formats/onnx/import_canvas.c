@@ -60,7 +60,7 @@ static wn_view column_places(wn_graph *g, const windows *w, const int64_t *sizes
     int64_t *places = wn_graph_allocate(g, (size_t)wn_shape_elements(table), sizeof *places);
     for (int64_t i = 0; places && i < wn_shape_elements(table); i++) {
         int64_t tap = i / table->dims[1], window = i % table->dims[1], pitch = 1;
-        for (int axis = w->rank - 1; axis >= 0 && places[i] != spill; axis--) {
+        for (int axis = w->rank; axis-- > 0 && places[i] != spill;) {
             const int64_t at =
                 window % counts[axis] * w->stride[axis] + tap % w->taps[axis] * w->dilation[axis] - w->pad[axis];
             places[i] = at >= 0 && at < sizes[axis] ? places[i] + at * pitch : spill;
@@ -79,11 +79,13 @@ static wn_view col2im(wn_importer *n) {
     const windows w = read_windows(n, image.rank, "block_shape", 2);
     if (!wn_graph_check_shape(g, wn_view_dtype(x), &image))
         return WN_NO_VIEW;
-    int64_t counts[WN_MAX_RANK];
+    int64_t counts[WN_MAX_RANK] = {0};
     double taps = 1, count = 1;
     for (int i = 0; i < w.rank; i++) {
         const int64_t room = image.dims[i] + w.pad[i] + w.pad[w.rank + i] - reach_of(&w, i);
-        counts[i] = room < 0 ? 0 : room / w.stride[i] + 1;
+        if (room < 0)
+            return wn_onnx_invalid(n, "its blocks are larger than the padded image");
+        counts[i] = room / w.stride[i] + 1;
         taps *= (double)w.taps[i];
         count *= (double)counts[i];
     }

@@ -49,7 +49,7 @@ static way nearest_way(wn_graph *g, route *r, bool resizable) {
         evenly_spaced = evenly_spaced && (i < 2 || indices[i] - indices[i - 1] == indices[1] - indices[0]);
         resizable = resizable && indices[i] == wn_nearest_of(&r->fractions, axis->from, axis->rounding, i);
     }
-    return repeats ? REPEAT : resizable && !evenly_spaced ? RESIZE : GATHER;
+    return resizable && !evenly_spaced ? RESIZE : repeats ? REPEAT : GATHER;
 }
 
 static route route_of(wn_graph *g, const wn_onnx_resize *resize, int axis, wn_dtype dtype) {

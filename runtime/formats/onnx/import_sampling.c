@@ -130,7 +130,8 @@ static wn_view deformed_grid(wn_graph *g, const deformation *d, wn_view offsets)
         scales[i] = 2 / (double)wn_max(wn_view_dim(d->image, s->rank - i), 1);
     for (int64_t point = 0; point < d->pixels * d->taps; point++) {
         int64_t pixel = point / d->taps, tap = point % d->taps;
-        for (int i = 0, axis = s->rank - 1; axis >= 0; i++, axis--) {
+        for (int i = 0; i < s->rank; i++) {
+            const int axis = s->rank - 1 - i;
             const int64_t position =
                 pixel % d->sizes[axis] * s->stride[axis] + tap % s->window[axis] * s->dilation[axis] - s->pad[axis];
             plain[point * s->rank + i] = ((double)position + 0.5) * scales[i] - 1;

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "ops/axes.h"
 #include "ops/testing.h"
 
 static void make_pixels(const wn_operand *x, wn_round round, wn_random *random, void *data) {
@@ -14,13 +15,6 @@ static void make_pixels(const wn_operand *x, wn_round round, wn_random *random, 
 static double wild_coordinate(wn_random *random) {
     static const double values[] = {NAN, INFINITY, -INFINITY, 3e9, -1e30, -1, 0, 1};
     return values[wn_random_int(random, 0, WN_COUNT(values) - 1)];
-}
-
-static wn_status check_flag(const wn_problem *problem, int attribute, wn_error *error) {
-    const int64_t value = problem->attributes[attribute].ints[0];
-    if (value != 0 && value != 1)
-        return wn_fail(error, WN_ERROR_ARGUMENT, "%s must be 0 or 1", problem->op->attributes[attribute].name);
-    return WN_OK;
 }
 
 static wn_status check_pixels(const wn_problem *problem, wn_error *error) {
@@ -46,7 +40,7 @@ static wn_status infer_grid(wn_problem *problem, wn_error *error) {
     if (grid->shape.rank != rank || wn_dim(grid, 0) != wn_dim(x, 0) || wn_dim(grid, -1) != rank - 2)
         return wn_fail(error, WN_ERROR_ARGUMENT, "the grid must be [%lld,%sheight,width,%d]", (long long)wn_dim(x, 0),
                        rank == 5 ? "depth," : "", rank - 2);
-    WN_TRY(check_flag(problem, WN_GRID_ALIGN_CORNERS, error));
+    WN_TRY(wn_check_flag(problem, WN_GRID_ALIGN_CORNERS, error));
     wn_shape shape = grid->shape;
     shape.dims[rank - 1] = wn_dim(x, -1);
     problem->outputs[0] = wn_dense(x->dtype, rank, shape.dims);
@@ -140,7 +134,7 @@ static wn_status infer_roi_align(wn_problem *problem, wn_error *error) {
     const int64_t samples = problem->attributes[WN_ROI_SAMPLES].ints[0];
     if (samples < 0 || samples > MAX_SAMPLES)
         return wn_fail(error, WN_ERROR_ARGUMENT, "samples must be from 1 to %d, or 0 for one per pixel", MAX_SAMPLES);
-    WN_TRY(check_flag(problem, WN_ROI_ALIGNED, error));
+    WN_TRY(wn_check_flag(problem, WN_ROI_ALIGNED, error));
     return infer_roi(problem, error);
 }
 

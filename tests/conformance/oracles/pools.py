@@ -65,7 +65,7 @@ def _half_away(means: Any) -> Any:
 
 def _by_reciprocal(total: int, count: int) -> int:
     bits = (count - 1).bit_length()
-    return (total * ((2**30 + 1) * 2**bits // count) + 2 ** (29 + bits)) >> (30 + bits)
+    return (total * (((2**30 + 1) << bits) // count) + (1 << (29 + bits))) >> (30 + bits)
 
 
 def _integer_means(x: Array, sums: Array, taps: Array, divisor: Array, attributes: dict[str, Any]) -> Iterator[Case]:

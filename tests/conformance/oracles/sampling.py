@@ -29,7 +29,8 @@ def _resize(dtype: DType, random: Generator) -> Iterator[Case]:
                 (2 * old, old - new, 2 * new),
             ]
         )
-        for mode, attributes in [("nearest", origins | {"rounding": "floor"}), ("nearest-exact", edges)]:
+        for mode, fractions, rounding in [("nearest", origins, "floor"), ("nearest-exact", edges, "half_up")]:
+            attributes = fractions | {"rounding": rounding}
             yield Case([x], narrow(from_torch(functional.interpolate(to_torch(x), size, mode=mode)), dtype), attributes)
         for align, fractions in [(True, corners), (False, edges)]:
             expected = from_torch(functional.interpolate(to_torch(x), size, mode="bilinear", align_corners=align))

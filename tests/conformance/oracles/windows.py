@@ -35,7 +35,8 @@ def patches(x: Array, window: Shape, geometry: Geometry, outside: float) -> Arra
     """Indexed by batch, output row, output column, channel, window row and window column."""
     stride, dilation = geometry.get("stride", (1, 1)), geometry.get("dilation", (1, 1))
     reach = tuple((size - 1) * step + 1 for size, step in zip(window, dilation, strict=True))
-    every = sliding_window_view(padded(x, geometry.get("pad", (0, 0, 0, 0)), outside), reach, axis=(1, 2))
+    rows = sliding_window_view(padded(x, geometry.get("pad", (0, 0, 0, 0)), outside), reach[0], axis=1)
+    every = sliding_window_view(rows, reach[1], axis=2)
     return every[:, :: stride[0], :: stride[1], :, :: dilation[0], :: dilation[1]]
 
 
