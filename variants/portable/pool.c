@@ -1,4 +1,4 @@
-/* The references of the pools. A double holds each of their dtypes exactly, and the sums of their integers. */
+/* The references of the pools. A double holds the sums of their integers exactly. */
 #include "ops/pool.h"
 
 #include <math.h>
@@ -9,18 +9,22 @@
 typedef struct summary {
     int64_t count;
     double sum;
-    double largest;    /* of the numbers; NaN if there is none */
-    int64_t place;     /* in its image, of the first tap with that value; -1 if there is none */
-    int64_t nan_place; /* of the last NaN, or -1 */
+    double largest;          /* of the numbers; NaN if there is none */
+    int64_t largest_integer; /* the same with all the bits of an i64 */
+    int64_t place;           /* in its image, of the first tap with that value; -1 if there is none */
+    int64_t nan_place;       /* of the last NaN, or -1 */
 } summary;
 
-static void take(summary *s, double value, int64_t place) {
+static void take(summary *s, wn_dtype dtype, const void *data, int64_t offset, int64_t place) {
+    const double value = wn_load_float(dtype, data, offset);
+    const int64_t integer = wn_dtype_is_float(dtype) ? 0 : wn_load_int(dtype, data, offset);
     s->count++;
     s->sum += value;
     if (isnan(value)) {
         s->nan_place = place;
-    } else if (s->place < 0 || value > s->largest) {
+    } else if (s->place < 0 || value > s->largest || integer > s->largest_integer) {
         s->largest = value;
+        s->largest_integer = integer;
         s->place = place;
     }
 }
@@ -38,16 +42,14 @@ static summary summarise(const wn_work *work, const wn_window *w, const wn_pool_
                 const int64_t z = wn_tap_position(&w->z, row->z, kz), y = wn_tap_position(&w->y, row->y, ky);
                 const int64_t x = wn_tap_position(&w->x, column, kx);
                 const int64_t offset = origin + z * strides[1] + y * strides[2] + x * strides[3];
-                take(&s, wn_load_float(input.dtype, work->buffers[0], offset), (z * w->y.in + y) * w->x.in + x);
+                take(&s, input.dtype, work->buffers[0], offset, (z * w->y.in + y) * w->x.in + x);
             }
         }
     }
     return s;
 }
 
-static double maximum(const summary *s, wn_dtype dtype, bool ignore_nan) {
-    if (!wn_dtype_is_float(dtype))
-        return s->count ? s->largest : (double)wn_dtype_lowest(dtype);
+static double maximum(const summary *s, bool ignore_nan) {
     if (ignore_nan)
         return s->largest;
     return s->nan_place >= 0 ? NAN : s->count ? s->largest : -INFINITY;
@@ -93,9 +95,13 @@ static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
         const summary s = summarise(work, &window, &row, column, index % channels);
         const int64_t divisor = wn_count_inside(&counted.z, row.z) * wn_count_inside(&counted.y, row.y) *
                                 wn_count_inside(&counted.x, column);
-        const double result = wanted == MEAN ? mean(problem, &s, wn_max(divisor, 1))
-                                             : maximum(&s, dtype, wanted == MAXIMUM && wn_pool_ignores_nan(problem));
-        wn_store_float(dtype, work->buffers[1], wn_offset_of(&problem->outputs[0], index), result);
+        const int64_t at = wn_offset_of(&problem->outputs[0], index);
+        if (wanted == MEAN)
+            wn_store_float(dtype, work->buffers[1], at, mean(problem, &s, wn_max(divisor, 1)));
+        else if (wn_dtype_is_float(dtype))
+            wn_store_float(dtype, work->buffers[1], at, maximum(&s, wanted == MAXIMUM && wn_pool_ignores_nan(problem)));
+        else
+            wn_store_int(dtype, work->buffers[1], at, s.count ? s.largest_integer : wn_dtype_lowest(dtype));
         if (wanted == WITH_INDICES)
             wn_store_int(WN_I64, work->buffers[2], wn_offset_of(&problem->outputs[1], index),
                          s.nan_place >= 0 ? s.nan_place : s.place);

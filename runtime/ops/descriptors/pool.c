@@ -18,23 +18,24 @@ static void cost(const wn_problem *problem, wn_cost *result) {
     result->operations = (double)wn_elements(&problem->outputs[0]) * tap_count(problem);
 }
 
-/* The extreme round is all negative, which shows padding that was taken for 0. Its floats have ties, and enough NaNs
- * that some windows hold several. */
-static double make_value(wn_dtype dtype, wn_round round, wn_random *random) {
-    if (!wn_dtype_is_float(dtype)) {
-        const int64_t low = wn_dtype_lowest(dtype),
-                      high = round == WN_ROUND_EXTREME ? low + 2 : wn_dtype_highest(dtype);
-        return (double)wn_random_int(random, low, high);
-    }
+static double make_float(wn_round round, wn_random *random) {
     if (round == WN_ROUND_EXTREME)
         return wn_one_in(random, 40) ? NAN : (double)wn_random_int(random, -8, -4) / 8;
     return round == WN_ROUND_TURNED ? -wn_random_term(random) : wn_random_term(random);
 }
 
+/* The extreme round is low, which shows padding that was taken for 0. It has ties, and enough NaNs that some windows
+ * hold several. */
 static void make_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
-    const wn_operand *x = &problem->inputs[input];
-    for (int64_t i = wn_elements(x); i-- > 0;)
-        wn_store_float(x->dtype, data, i, make_value(x->dtype, round, random));
+    const wn_dtype dtype = problem->inputs[input].dtype;
+    for (int64_t i = wn_elements(&problem->inputs[input]); i-- > 0;) {
+        if (wn_dtype_is_float(dtype))
+            wn_store_float(dtype, data, i, make_float(round, random));
+        else if (round == WN_ROUND_EXTREME)
+            wn_store_int(dtype, data, i, wn_dtype_lowest(dtype) + wn_random_int(random, 0, 2));
+        else
+            wn_store_int(dtype, data, i, (int64_t)wn_random_bits(random));
+    }
 }
 
 static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
@@ -44,9 +45,9 @@ static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random)
 
 #define IMAGE WN_WINDOW_ATTRIBUTES, WN_INT_ATTRIBUTE("window", 1, 1)
 #define VOLUME WN_VOLUME_WINDOW_ATTRIBUTES, WN_INT_ATTRIBUTE("window", 1, 1, 1)
-#define POOL_OP(id, ...)                                                                                               \
-    WN_OP(id, .inputs = {{"x", WN_DTYPES_FLOAT | WN_DTYPES_FP8 | WN_DTYPES_POOLED_INT}}, .cost = cost,                 \
-          .make_input = make_input, __VA_ARGS__)
+#define DTYPES (WN_DTYPES_FLOAT | WN_DTYPES_FP8 | WN_DTYPES_POOLED_INT)
+#define POOL_OP(id, dtypes, ...)                                                                                       \
+    WN_OP(id, .inputs = {{"x", (dtypes)}}, .cost = cost, .make_input = make_input, __VA_ARGS__)
 
 /* Maxima */
 
@@ -58,7 +59,7 @@ static void max_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) 
 }
 
 #define MAX_OP(id, ...)                                                                                                \
-    POOL_OP(id, .attributes = {__VA_ARGS__, WN_WORD_ATTRIBUTE("nan", nan_words)}, .infer = infer,                      \
+    POOL_OP(id, DTYPES, .attributes = {__VA_ARGS__, WN_WORD_ATTRIBUTE("nan", nan_words)}, .infer = infer,              \
             .make_problem = max_problem)
 
 MAX_OP(max_pool2d, IMAGE);
@@ -71,8 +72,10 @@ static wn_status infer_with_indices(wn_problem *problem, wn_error *error) {
     return WN_OK;
 }
 
-POOL_OP(max_pool2d_with_indices, .attributes = {IMAGE}, .infer = infer_with_indices, .make_problem = make_problem);
-POOL_OP(max_pool3d_with_indices, .attributes = {VOLUME}, .infer = infer_with_indices, .make_problem = make_problem);
+POOL_OP(max_pool2d_with_indices, DTYPES | WN_DTYPES_INDEX, .attributes = {IMAGE}, .infer = infer_with_indices,
+        .make_problem = make_problem);
+POOL_OP(max_pool3d_with_indices, DTYPES | WN_DTYPES_INDEX, .attributes = {VOLUME}, .infer = infer_with_indices,
+        .make_problem = make_problem);
 
 /* Averages */
 
@@ -116,7 +119,7 @@ static double mean_tolerance(const wn_problem *problem, wn_expectation expected)
         .name = (text), .left_out_of_key = true, .initial = {.count = 1 }                                              \
     }
 #define MEAN_OP(id, ...)                                                                                               \
-    POOL_OP(id, .infer = infer_mean, .make_problem = mean_problem, .magnitude = wn_absolute_inputs,                    \
+    POOL_OP(id, DTYPES, .infer = infer_mean, .make_problem = mean_problem, .magnitude = wn_absolute_inputs,            \
             .tolerance = mean_tolerance,                                                                               \
             .attributes = {__VA_ARGS__, ZERO_POINT("input_zero_point"), ZERO_POINT("output_zero_point"),               \
                            WN_WORD_ATTRIBUTE("rounding", rounding_words)})

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from torch.nn import functional
 
-from oracles.case import Case, DType, Oracle, Shape, narrow, ordinary, plain_and_special, wide
+from oracles.case import Case, DType, Oracle, Shape, extremes, narrow, ordinary, plain_and_special, wide
 from oracles.windows import IMAGE, WINDOWS, from_torch, padded, patches, to_torch
 from testkit.dtypes import int_range, is_float
 from testkit.tensors import Array
@@ -36,7 +36,7 @@ def _max_pool(dtype: DType, random: Generator) -> Iterator[Case]:
 def _torch_maxima(rank: int, dtype: DType, random: Generator) -> Iterator[tuple[Array, Array, Array, dict[str, Shape]]]:
     """The last input has ties, infinities and several NaNs in a window."""
     shape = (VOLUME[0], *VOLUME[-1 - rank :])
-    values = [-np.inf, -1, 0, 2, np.nan] if is_float(dtype) else int_range(dtype)
+    values = np.array([-np.inf, -1, 0, 2, np.nan]) if is_float(dtype) else extremes(dtype)[[0, 1, -2, -1]]
     pool = functional.max_pool2d_with_indices if rank == 2 else functional.max_pool3d_with_indices
     for sweep in SWEEPS:
         window, stride, pad, dilation = (part[-rank:] for part in sweep)

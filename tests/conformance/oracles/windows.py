@@ -41,8 +41,8 @@ def patches(x: Array, window: Shape, geometry: Geometry, outside: float) -> Arra
 
 
 def to_torch(x: Array) -> torch.Tensor:
-    """Channels first, in f64."""
-    return torch.from_numpy(np.moveaxis(x.astype(np.float64), -1, 1).copy())
+    """Channels first, in f64 unless that would lose bits."""
+    return torch.from_numpy(np.moveaxis(x if x.dtype == np.int64 else x.astype(np.float64), -1, 1).copy())
 
 
 def from_torch(x: torch.Tensor) -> Array:
