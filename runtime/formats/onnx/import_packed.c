@@ -50,7 +50,7 @@ typedef struct packing {
 static packing read_packing(wn_importer *n, wn_dtype word) {
     const int64_t bits = wn_onnx_int(n, "bits", 0);
     packing p = {wn_onnx_axis(n, wn_onnx_int(n, "axis", -1), wn_view_rank(n->inputs[0])), wn_onnx_int(n, "radix", 0),
-                 wn_onnx_int(n, "group_size", 0), .word_chunks = 1};
+                 wn_onnx_int(n, "group_size", 0)};
     if (bits != 0) {
         p.radix = bits > 0 && bits <= 8 && p.radix == 0 && p.group_size == 0 ? 1 << bits : 0;
         p.group_size = 1;
@@ -63,7 +63,7 @@ static packing read_packing(wn_importer *n, wn_dtype word) {
     if (word != WN_U8 && word != WN_U32)
         wn_onnx_invalid(n, "its words must be uint8 or uint32");
     if (wn_onnx_failed(n))
-        return p;
+        return (packing){0, 2, 1, 2, 1, 1, WN_U8};
     int group_bits = 1;
     while ((numbers - 1) >> group_bits)
         group_bits++;
