@@ -37,11 +37,4 @@ static inline wn_row wn_delta_row(const wn_problem *problem, void *const *buffer
     return wn_buffer_row(problem, buffers, input, entry, token, head / shared_by);
 }
 
-/* gated_delta_rule: one row of a head's state after a token. */
-static inline wn_row wn_delta_states_row(const wn_problem *problem, void *const *buffers, int64_t entry, int64_t token,
-                                         int64_t head, int64_t row) {
-    const wn_operand *states = &problem->outputs[2];
-    return wn_row_moved(wn_row_at(states, buffers[WN_DELTA_STATES], entry, token, head), row * states->strides[3]);
-}
-
 #endif

@@ -111,8 +111,10 @@ static void take_token(const column *c, int64_t token) {
         wn_row_put(wn_buffer_row(p, c->buffers, WN_DELTA_RESULT, c->entry, token, head), c->index,
                    p->attributes[WN_DELTA_SCALE].floats[0] *
                        project(c, wn_delta_row(p, c->buffers, WN_DELTA_Q, c->entry, token, head)));
-    for (int64_t i = 0; i < c->size && p->output_count == 3; i++)
-        wn_row_put(wn_delta_states_row(p, c->buffers, c->entry, token, c->head, i), c->index, c->state[i]);
+    for (int64_t i = 0; i < c->size && p->output_count == 3; i++) {
+        const wn_row first_row = wn_buffer_row(p, c->buffers, WN_DELTA_STATES, c->entry, token, c->head);
+        wn_row_put(wn_row_moved(first_row, i * p->outputs[2].strides[3]), c->index, c->state[i]);
+    }
 }
 
 static wn_status run_delta(const wn_work *work, int64_t begin, int64_t end) {

@@ -148,7 +148,8 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
     p.k = wn_take_floats(&used, KEYS * a->depth);
     p.v = wn_take_floats(&used, KEYS * a->value_depth);
     const int64_t units = wn_query_runs(a, QUERIES);
-    const double keys = wn_typical_keys(a), per_key = 10 + wn_vector_count(a->depth) + wn_vector_count(a->value_depth);
+    const double keys = wn_typical_keys(a),
+                 per_key = 7 + 0.8 * (wn_vector_count(a->depth) + wn_vector_count(a->value_depth));
     wn_step step = {.run = run,
                     .units = units,
                     WN_PARAMS(p),

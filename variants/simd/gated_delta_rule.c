@@ -20,13 +20,35 @@ typedef struct strip {
     float *kept, *faded, *k, *q; /* a float per row of the state, in whole vectors */
 } strip;
 
-static void load_row(const strip *s, wn_row from, strip_row *to) {
-    *to = (strip_row){0};
-    wn_stage_row(wn_row_moved(from, s->first * from.step), (float *)to, s->count);
+/* These move the strip's part of `count` rows that lie `stride` apart. Decoding spends much of its time here. */
+
+static bool is_whole(const strip *s, wn_row row) {
+    return row.data && row.dtype == WN_F32 && row.step == 1 && s->count == WIDTH;
 }
 
-static void store_row(const strip *s, const strip_row *from, wn_row to) {
-    wn_unstage_row((const float *)from, wn_row_moved(to, s->first * to.step), s->count);
+static void load_rows(const strip *s, wn_row from, int64_t stride, int64_t count, strip_row *to) {
+    from = wn_row_moved(from, s->first * from.step);
+    for (int64_t i = 0; i < count; i++) {
+        if (is_whole(s, from)) {
+            WN_FOR_UNROLLED (v, VECTORS)
+                to[i].of[v] = vf32_load((const float *)from.data + i * stride + v * LANES);
+        } else {
+            to[i] = (strip_row){0};
+            wn_stage_row(wn_row_moved(from, i * stride), (float *)&to[i], s->count);
+        }
+    }
+}
+
+static void store_rows(const strip *s, const strip_row *from, wn_row to, int64_t stride, int64_t count) {
+    to = wn_row_moved(to, s->first * to.step);
+    for (int64_t i = 0; i < count; i++) {
+        if (is_whole(s, to)) {
+            WN_FOR_UNROLLED (v, VECTORS)
+                vf32_store((float *)to.data + i * stride + v * LANES, from[i].of[v]);
+        } else {
+            wn_unstage_row((const float *)&from[i], wn_row_moved(to, i * stride), s->count);
+        }
+    }
 }
 
 WN_INLINE strip_row project(const strip *s, const float *onto) {
@@ -71,7 +93,7 @@ static void take_token(const strip *s, int64_t token) {
     const float *k = wn_staged_row(wn_delta_row(p, s->buffers, WN_DELTA_K, s->entry, token, first), s->k, s->size);
     apply_decay(s, token, k);
     strip_row change;
-    load_row(s, wn_buffer_row(p, s->buffers, WN_DELTA_V, s->entry, token, s->head), &change);
+    load_rows(s, wn_buffer_row(p, s->buffers, WN_DELTA_V, s->entry, token, s->head), 0, 1, &change);
     if (s->buffers[WN_DELTA_BETA]) {
         const float beta = (float)wn_row_get(wn_buffer_row(p, s->buffers, WN_DELTA_BETA, s->entry, token, 0), s->head);
         const strip_row known = project(s, s->faded);
@@ -84,10 +106,11 @@ static void take_token(const strip *s, int64_t token) {
         strip_row result;
         WN_FOR_UNROLLED (v, VECTORS)
             result.of[v] = sum.of[v] * p->attributes[WN_DELTA_SCALE].floats[0];
-        store_row(s, &result, wn_buffer_row(p, s->buffers, WN_DELTA_RESULT, s->entry, token, head));
+        store_rows(s, &result, wn_buffer_row(p, s->buffers, WN_DELTA_RESULT, s->entry, token, head), 0, 1);
     }
-    for (int64_t i = 0; i < s->size && p->output_count == 3; i++)
-        store_row(s, &s->state[i], wn_delta_states_row(p, s->buffers, s->entry, token, s->head, i));
+    if (p->output_count == 3)
+        store_rows(s, s->state, wn_buffer_row(p, s->buffers, WN_DELTA_STATES, s->entry, token, s->head),
+                   p->outputs[2].strides[3], s->size);
 }
 
 static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
@@ -108,12 +131,12 @@ static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
         s.head = unit / strips % dims[1];
         s.first = unit % strips * WIDTH;
         s.count = wn_min(WIDTH, dims[3] - s.first);
-        for (int64_t i = 0; i < s.size; i++)
-            load_row(&s, wn_buffer_row(p, s.buffers, WN_DELTA_STATE, s.entry, s.head, i), &s.state[i]);
+        load_rows(&s, wn_buffer_row(p, s.buffers, WN_DELTA_STATE, s.entry, s.head, 0),
+                  p->inputs[WN_DELTA_STATE].strides[2], s.size, s.state);
         for (int64_t token = 0; token < wn_dim(p->outputs, 1); token++)
             take_token(&s, token);
-        for (int64_t i = 0; i < s.size; i++)
-            store_row(&s, &s.state[i], wn_buffer_row(p, s.buffers, WN_DELTA_NEXT_STATE, s.entry, s.head, i));
+        store_rows(&s, s.state, wn_buffer_row(p, s.buffers, WN_DELTA_NEXT_STATE, s.entry, s.head, 0),
+                   p->outputs[1].strides[2], s.size);
     }
     return WN_OK;
 }

@@ -24,6 +24,8 @@ def _dynamic_quantize(dtype: DType, random: Generator) -> Iterator[Case]:
     tensors = [*plain_and_special(dtype, (2, 3, 37), random), ordinary(dtype, (5,), random)]
     for x in [*tensors, ordinary(dtype, (3, 1), random), ordinary(dtype, (0, 4), random)]:
         yield Case([x], _quantized(x))
+    nothing = np.zeros((2, 1), np.float32)
+    yield Case([np.zeros((2, 0), dtype)], (np.zeros((2, 0), np.int8), nothing, nothing, nothing.astype(np.int32)))
     # Ties go to the even step, and a constant row is all offset.
     x = narrow([[0, 0.5, 1.5, 2.5, 255], [-3] * 5], dtype)
     codes = np.array([[-128, -128, -126, -126, 127], [-128] * 5], np.int8)
