@@ -6,13 +6,15 @@
 
 typedef struct wn_row {
     wn_dtype dtype;
-    void *data;   /* NULL for an absent or empty operand */
+    void *data;   /* NULL for an absent operand */
     int64_t step; /* in elements */
 } wn_row;
 
-/* The row that starts `offset` elements further on. */
+/* The row that starts `offset` elements further on. That of an absent operand, whose elements have no size, stays. */
 static inline wn_row wn_row_moved(wn_row row, int64_t offset) {
-    row.data = row.data ? (char *)row.data + offset * (int64_t)wn_dtype_size(row.dtype) : NULL;
+    const int64_t bytes = offset * (int64_t)wn_dtype_size(row.dtype);
+    if (bytes != 0)
+        row.data = (char *)row.data + bytes;
     return row;
 }
 

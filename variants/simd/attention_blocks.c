@@ -190,8 +190,8 @@ static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
 static double cycles_of(const blocks *b) {
     const wn_attention *a = &b->attention;
     const double sizes = (double)(a->depth + a->value_depth), keys = wn_typical_keys(a);
-    const double masking = !wn_is_present(&a->operands[WN_ATTENTION_MASK]) ? 0 : mask_is_shared(a) ? 4 : WIDTH;
-    const double per_key = VECTORS * (sizes * FMA_CYCLES * 1.15 + 12) + masking;
+    const int64_t masking = !wn_is_present(&a->operands[WN_ATTENTION_MASK]) ? 0 : mask_is_shared(a) ? 4 : WIDTH;
+    const double per_key = VECTORS * (sizes * FMA_CYCLES * 1.15 + 12) + (double)masking;
     const double per_panel = WIDTH * (120 + sizes) + keys * per_key;
     return (double)wn_query_runs(a, WIDTH) * per_panel +
            (double)wn_query_runs(a, b->panels * WIDTH) * keys * wn_fetch_cycles(a);

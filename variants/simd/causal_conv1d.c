@@ -12,17 +12,14 @@ typedef struct strip {
     int64_t entry, first, count;
 } strip;
 
-static float *part_of(const strip *s, wn_row row) {
-    return row.data ? (float *)row.data + s->first : NULL;
-}
+/* These two give NULL for an absent operand, which stands for zeros. */
 
 static float *buffer_part(const strip *s, int buffer, int64_t i, int64_t j) {
-    return part_of(s, wn_buffer_row(s->problem, s->buffers, buffer, i, j, 0));
+    return wn_row_moved(wn_buffer_row(s->problem, s->buffers, buffer, i, j, 0), s->first).data;
 }
 
-/* NULL for zeros. */
 static const float *source_part(const strip *s, int64_t time) {
-    return part_of(s, wn_causal_row(s->problem, s->buffers, s->entry, time));
+    return wn_row_moved(wn_causal_row(s->problem, s->buffers, s->entry, time), s->first).data;
 }
 
 WN_INLINE vf32 load_or_zero(const float *from, int64_t i, int64_t count) {
