@@ -316,9 +316,10 @@ static void leave(wn_tracer *t, wn_segment *segment) {
 void wn_trace(wn_graph *graph, const wn_model *model, size_t position, const wn_state *state, wn_segment *segment) {
     const wn_script *script = &model->script;
     wn_tracer t = {graph, script, wn_graph_allocate(graph, script->values.count + 1, sizeof *t.views), position};
+    if (!t.views)
+        return;
     graph->tracer = &t;
-    if (t.views)
-        enter(&t, state);
+    enter(&t, state);
     for (bool going = true; going && graph->status == WN_OK && t.position < script->steps.count;) {
         const wn_script_step *step = &script->steps.items[t.position];
         going = take_step(&t, step);

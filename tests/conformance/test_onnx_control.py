@@ -16,7 +16,8 @@ TYPES = {"f": onnx.TensorProto.FLOAT, "i": onnx.TensorProto.INT64, "b": onnx.Ten
 def body(g, inputs, outputs, write, shapes=None):
     """Moves the nodes that `write` adds into a graph. `inputs` and `outputs` have a letter of TYPES for each."""
     start = len(g.proto.node)
-    g.Identity(0)  # names come from the count of nodes, so each body leaves some behind
+    # Names come from the count of nodes, so a body takes one for its inputs, and leaves a filler for each of its own.
+    g.Identity(0)
     names = [f"in{start}_{index}" for index in range(len(inputs))]
     results = write(*names)
     results = [g.Identity(name) for name in ([results] if isinstance(results, str) else results)]
@@ -296,6 +297,19 @@ def test_one_program_follows_changing_shapes(library, tmp_path):
     for start, end in [*((0, end) for end in range(41)), (3, 9), (0, 1), (3, 9)]:
         inputs[1][0], inputs[2][0] = start, end
         assert_close(program.run(), expected_outputs(path, inputs))
+
+
+def test_lengths_from_data_within_a_loop(winnow):
+    g = Graph()
+    x = g.input(6, 20)
+
+    def step(i, go, kept):
+        row = g.Gather(x, i)
+        positive = g.Gather(row, g.Squeeze(g.NonZero(g.Greater(row, 0.0)), [0]))
+        distinct, _, _, counts = g.Unique(g.Floor(g.Mul(positive, 5.0)), outputs=4)
+        return [go, g.Concat(kept, g.Mul(distinct, g.Cast(counts, to=TYPES["f"])), axis=0), g.Size(positive)]
+
+    check(winnow, g, g.Loop(6, "", g.weight(1), body=body(g, "ibf", "bfi", step), outputs=2))
 
 
 def test_commands_cover_the_branch_that_the_input_takes(winnow):
