@@ -107,6 +107,8 @@ wn_status wn_program_build(wn_model *model, const wn_program_request *request, w
     made->request.input_shapes = NULL;
     if (request->kept_bindings == 0)
         made->request.kept_bindings = WN_KEPT_BINDINGS;
+    if (request->kept_bytes == 0)
+        made->request.kept_bytes = WN_KEPT_BYTES;
     const wn_status status = build(made, request->input_shapes, error);
     if (status == WN_OK)
         *program = made;

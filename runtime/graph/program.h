@@ -12,9 +12,9 @@
 
 typedef struct wn_program_request {
     const wn_shape *input_shapes;
-    bool draft;           /* make draft plans: nothing is packed, and the program describes itself but cannot run */
-    bool reference;       /* plan with references only */
-    size_t kept_bindings; /* for each place where a segment starts; 0 for WN_KEPT_BINDINGS */
+    bool draft;     /* make draft plans: nothing is packed, and the program describes itself but cannot run */
+    bool reference; /* plan with references only */
+    size_t kept_bindings, kept_bytes; /* 0 for the above */
 } wn_program_request;
 
 wn_status wn_program_build(wn_model *model, const wn_program_request *request, wn_program **program, wn_error *error);

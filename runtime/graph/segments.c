@@ -164,7 +164,7 @@ static void trim_list(wn_program *program, wn_segment **link) {
     while (*link) {
         wn_segment *segment = *link;
         bytes += segment->bytes;
-        if (++count <= program->request.kept_bindings || bytes <= WN_KEPT_BYTES) {
+        if (++count <= program->request.kept_bindings || bytes <= program->request.kept_bytes) {
             link = &segment->next;
         } else {
             *link = segment->next;

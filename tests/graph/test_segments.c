@@ -11,7 +11,7 @@ TestSuite(segments, .init = set_up, .fini = tear_down, .timeout = 300);
 
 #define ASSERT_OK(call) cr_assert_eq(call, WN_OK, "%s", the.error.message)
 
-enum { WIDTH = 16, ROWS = 4000 };
+enum { WIDTH = 16, ROWS = 100 };
 
 static wn_tensor_info input_infos[2], output_info;
 static wn_value input_values[2];
@@ -102,7 +102,7 @@ Test(segments, result_has_the_shape_that_data_gives) {
     run(program, rows, 0);
     cr_assert(wn_same_shape(&wn_program_result(program, 0)->shape, &SHAPE(0, WIDTH)));
     cr_assert_eq(try_run(program, rows, ROWS + 1, NULL), WN_ERROR_DATA);
-    assert_message_has("node \"inner\" (trim): the count 4001 is out of range");
+    assert_message_has("node \"inner\" (trim): the count 101 is out of range");
     cr_assert_null(wn_program_result(program, 0));
     wn_program_destroy(program);
 }
@@ -124,10 +124,15 @@ Test(segments, buffer_is_refused_unless_the_shape_is_declared_and_met) {
 }
 
 Test(segments, known_shapes_allocate_nothing_and_new_ones_do_not_pile_up) {
-    wn_program *program = trimming_program();
-    for (int64_t n = 1; n <= ROWS; n++)
+    wn_program *roomy = trimming_program(), *program;
+    ASSERT_OK(wn_program_build(the.model, &(wn_program_request){.kept_bytes = 1}, &program, &the.error));
+    for (int64_t n = 1; n <= ROWS; n++) {
         run(program, rows, n);
-    cr_assert_lt(wn_program_segment_count(program), ROWS / 2);
+        run(roomy, rows, n);
+    }
+    cr_assert_eq(wn_program_segment_count(program), 1 + WN_KEPT_BINDINGS);
+    cr_assert_eq(wn_program_segment_count(roomy), 1 + ROWS, "small ones are kept beyond that count");
+    wn_program_destroy(roomy);
     cr_assert(the.model->store.pack_count > 0 && the.model->store.pack_count < 10, "one per packing, for all shapes");
     const long allocations = the.allocations;
     for (int64_t n = ROWS - WN_KEPT_BINDINGS + 1; n <= ROWS; n++)

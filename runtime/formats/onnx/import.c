@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "graph/demand.h"
+#include "graph/indexing.h"
 #include "onnx_lists.h"
 
 static bool is_named(const char *name, wn_bytes domain, wn_bytes op) {
@@ -130,11 +131,7 @@ wn_shape wn_onnx_shape(wn_importer *n, wn_onnx_ints dims) {
 }
 
 wn_view wn_onnx_drop_axes(wn_importer *n, wn_view x, unsigned axes) {
-    wn_shape shape = {0};
-    for (int i = 0; i < wn_view_rank(x); i++)
-        if (!(axes >> i & 1))
-            shape.dims[shape.rank++] = wn_view_dim(x, i);
-    return wn_graph_reshape(n->graph, x, &shape);
+    return wn_graph_drop_axes(n->graph, x, axes);
 }
 
 wn_view wn_onnx_weight(wn_graph *graph, const wn_onnx_tensor *tensor) {

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from oracles.case import Case, DType, Oracle, narrow, ordinary, wide
 from testkit.tensors import Array
 
-# The key and the counter, each with its low word last, and the two words that they give.
+# The key and the counter, each with its high word first, and the two words that they give.
 KNOWN_ANSWERS = [
     (0, 0, [0x6B200159, 0x99BA4EFE]),
     (2**64 - 1, 2**64 - 1, [0x1CB996FC, 0xBB002BE7]),
@@ -29,8 +29,8 @@ def threefry(key: int, counters: Array) -> tuple[Array, Array]:
 
 
 def draws(dtype: DType, random: Generator) -> Iterator[Case]:
-    for key, counter, words in KNOWN_ANSWERS:
-        assert [word[0] for word in threefry(key, np.array([counter], np.uint64))] == words
+    for known_key, counter, words in KNOWN_ANSWERS:
+        assert [word[0] for word in threefry(known_key, np.array([counter], np.uint64))] == words
     for shape in [(1,), (3, 0), (700,), (2, 5, 9)]:
         scale, offset = ordinary(dtype, (), random), ordinary(dtype, (), random)
         key = ordinary(np.dtype(np.int64), (), random)
