@@ -64,11 +64,15 @@ static double largest_of(const line *l) {
     return largest;
 }
 
+/* Kahan's summation: over a long line, a plain sum would be too coarse to judge f64 kernels by. */
 static void softmax(const line *l) {
     const double largest = largest_of(l);
-    double sum = 0;
-    for (int64_t i = 0; i < l->length; i++)
-        sum += exp(get(l, i) - largest);
+    double sum = 0, lost = 0;
+    for (int64_t i = 0; i < l->length; i++) {
+        const double term = exp(get(l, i) - largest) + lost, next = sum + term;
+        lost = term - (next - sum);
+        sum = next;
+    }
     for (int64_t i = 0; i < l->length; i++)
         put(l, i, exp(get(l, i) - largest) / sum);
 }

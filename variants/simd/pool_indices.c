@@ -28,7 +28,7 @@ WN_INLINE void load_lanes(void *vector, const void *from, int64_t lanes, size_t 
         memcpy(vector, from, (size_t)lanes * size);
 }
 
-#define FLOAT_WINS(value, best) (((value) > (best)) | vf32_is_nan(value))
+#define FLOAT_WINS(value, best) (((value) > (best)) | ((value) != (value)))
 #define INTEGER_WINS(value, best) ((value) > (best))
 
 /* Defines a pixel_function. Whatever the type, a vector has LANES elements, as the places have. */
@@ -67,6 +67,7 @@ WN_INLINE void load_lanes(void *vector, const void *from, int64_t lanes, size_t 
     }
 
 PIXEL_FUNCTION(pool_f32, float, -INFINITY, FLOAT_WINS)
+PIXEL_FUNCTION(pool_f64, double, -INFINITY, FLOAT_WINS)
 PIXEL_FUNCTION(pool_i8, int8_t, INT8_MIN, INTEGER_WINS)
 PIXEL_FUNCTION(pool_u8, uint8_t, 0, INTEGER_WINS)
 PIXEL_FUNCTION(pool_i16, int16_t, INT16_MIN, INTEGER_WINS)
@@ -74,7 +75,7 @@ PIXEL_FUNCTION(pool_i32, int32_t, INT32_MIN, INTEGER_WINS)
 PIXEL_FUNCTION(pool_i64, int64_t, INT64_MIN, INTEGER_WINS)
 
 static pixel_function *const pixel_functions[WN_DTYPE_COUNT] = {
-    [WN_F32] = pool_f32, [WN_I8] = pool_i8,   [WN_U8] = pool_u8,
+    [WN_F32] = pool_f32, [WN_F64] = pool_f64, [WN_I8] = pool_i8,  [WN_U8] = pool_u8,
     [WN_I16] = pool_i16, [WN_I32] = pool_i32, [WN_I64] = pool_i64};
 
 static int64_t offset_of(const wn_operand *operand, int64_t image, int64_t z, int64_t y, int64_t x) {
@@ -128,7 +129,7 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
                                         .cycles = (double)(units * w->x.out) * pixel_cycles});
 }
 
-#define DTYPES (WN_DTYPES_F32 | WN_DTYPES_POOLED_INT | WN_DTYPES_INDEX)
+#define DTYPES (WN_DTYPES_F32 | WN_DTYPE_BIT(WN_F64) | WN_DTYPES_POOLED_INT | WN_DTYPES_INDEX)
 
 SIMD_TYPED_VARIANT(max_pool2d_with_indices, "max_pool2d_with_indices", DTYPES, .prepare = prepare);
 SIMD_TYPED_VARIANT(max_pool3d_with_indices, "max_pool3d_with_indices", DTYPES, .prepare = prepare);
