@@ -4,6 +4,8 @@
 
 #include "dispatch/plan.h"
 
+typedef struct wn_memo wn_memo;
+
 /* What a problem and all its children add to. */
 typedef struct wn_build {
     const wn_context *context;
@@ -19,7 +21,8 @@ typedef struct wn_build {
     size_t shared_scratch;
     size_t thread_scratch;
     int threads;
-    int depth; /* of children within children */
+    int depth;     /* of children within children */
+    wn_memo *memo; /* in a probe: the decisions made so far */
     wn_error *error;
 } wn_build;
 

@@ -5,12 +5,45 @@
 #include "dispatch/builder.h"
 #include "dispatch/table.h"
 
+/* Each choice of a problem asks for much the same children, and each of theirs does too, so deciding them anew would
+ * take time exponential in their depth. A memo lasts for one outermost decision. If two hashes should meet, the choice
+ * is still prepared for its own problem, and declines what it cannot do. */
+#define MEMO_SLOTS 61
+
+struct wn_memo {
+    uint64_t hashes[MEMO_SLOTS]; /* 0 where a slot is free */
+    wn_decision decisions[MEMO_SLOTS];
+};
+
+static uint64_t hash_operand(uint64_t hash, const wn_operand *operand) {
+    const int kind[] = {(int)operand->dtype, operand->constant, operand->shape.rank};
+    const size_t bytes = (size_t)operand->shape.rank * sizeof(int64_t);
+    return wn_hash(wn_hash(wn_hash(hash, kind, sizeof kind), operand->shape.dims, bytes), operand->strides, bytes);
+}
+
+/* Of all that a decision depends on and that varies within a build. */
+static uint64_t hash_of(const wn_build *build, const wn_problem *problem) {
+    const wn_op *op = problem->op;
+    uint64_t hash = wn_hash(WN_HASH_SEED + (uint64_t)build->depth, op->name, strlen(op->name) + 1);
+    for (int i = 0; i < problem->input_count; i++)
+        hash = hash_operand(hash, &problem->inputs[i]);
+    for (int i = 0; i < problem->output_count; i++)
+        hash = hash_operand(hash, &problem->outputs[i]);
+    for (int i = 0; i < WN_MAX_ATTRIBUTES && op->attributes[i].name; i++) {
+        const wn_attribute_value *value = &problem->attributes[i];
+        const size_t size = op->attributes[i].kind == WN_ATTRIBUTE_FLOATS ? sizeof(float) : sizeof(int64_t);
+        hash = wn_hash(wn_hash(hash, &value->count, sizeof value->count), value->ints, (size_t)value->count * size);
+    }
+    return hash | 1;
+}
+
 /* Weighs a choice as if its problem stood alone, in the setting of `within`. */
 static wn_probe probe(const wn_build *within, const wn_problem *problem, const wn_choice *choice) {
     wn_build build = {.context = within->context,
                       .streamed = within->streamed,
                       .reference = within->reference,
-                      .depth = within->depth};
+                      .depth = within->depth,
+                      .memo = within->memo};
     const wn_own_buffers own = wn_build_start(&build, problem);
     wn_build_choice(&build, problem, choice, own.inputs, own.outputs);
     return build.totals;
@@ -103,7 +136,7 @@ static bool find_winner(const wn_build *build, const wn_problem *problem, wn_dec
     return true;
 }
 
-bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
+static bool decide(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
     const wn_family family = build->context->family;
     if (build->reference) {
         *decision = (wn_decision){.source = WN_SOURCE_OVERRIDE, .reason = "the reference was asked for"};
@@ -124,16 +157,41 @@ bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *de
     return true;
 }
 
+static bool decide_outermost(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
+    wn_memo memo = {0};
+    wn_build remembering = *build;
+    remembering.memo = &memo;
+    return decide(&remembering, problem, decision);
+}
+
+bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
+    wn_memo *memo = build->memo;
+    if (!memo)
+        return decide_outermost(build, problem, decision);
+    const uint64_t hash = hash_of(build, problem), slot = hash % MEMO_SLOTS;
+    if (memo->hashes[slot] == hash) {
+        *decision = memo->decisions[slot];
+        return true;
+    }
+    if (!decide(build, problem, decision))
+        return false;
+    memo->hashes[slot] = hash;
+    memo->decisions[slot] = *decision;
+    return true;
+}
+
 wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, const wn_choice *choice, bool streamed) {
     wn_problem simple = *problem;
     wn_problem_simplify(&simple);
-    return probe(&(wn_build){.context = context, .streamed = streamed}, &simple, choice);
+    wn_memo memo = {0};
+    return probe(&(wn_build){.context = context, .streamed = streamed, .memo = &memo}, &simple, choice);
 }
 
 bool wn_default_choice(const wn_context *context, const wn_problem *problem, bool streamed, wn_choice *choice) {
     wn_problem simple = *problem;
     wn_problem_simplify(&simple);
-    return find_default(&(wn_build){.context = context, .streamed = streamed}, &simple, choice);
+    wn_memo memo = {0};
+    return find_default(&(wn_build){.context = context, .streamed = streamed, .memo = &memo}, &simple, choice);
 }
 
 const char *wn_source_name(wn_source source) {
