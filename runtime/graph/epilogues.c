@@ -83,10 +83,10 @@ static bool pass_scale_on(wn_graph *graph, const wn_node *host, const char *op, 
     return false;
 }
 
-/* op is "add" or "sub". */
+/* op is "add" or "sub". Two biases are joined only in f32: a narrow float's sum would be rounded again. */
 static bool take_bias(wn_graph *graph, wn_node *host, const char *op, wn_view vector) {
     wn_view *bias = &host->inputs[WN_BIAS];
-    if (!is_constant_or_absent(*bias))
+    if (!is_constant_or_absent(*bias) || (bias->storage && wn_view_dtype(vector) != WN_F32))
         return false;
     if (bias->storage)
         *bias = wn_graph_binary(graph, op, *bias, vector);
@@ -99,7 +99,8 @@ static bool take_residual(wn_node *host, wn_view residual) {
     /* Plans hold constants dense, so one that repeats itself would grow. */
     const bool grows =
         wn_is_constant(residual) && wn_view_elements(wn_view_shrunk(residual)) < wn_view_elements(residual);
-    if (!is_product(host) || has_residual(host) || !wn_view_has_rows(&residual) || grows)
+    if (!is_product(host) || has_residual(host) || !wn_view_has_rows(&residual) || grows ||
+        !wn_dtype_is_float(wn_view_dtype(residual)))
         return false;
     host->inputs[WN_RESIDUAL] = residual;
     return true;
@@ -150,10 +151,15 @@ static bool can_rescale(const wn_node *host) {
            (wn_node_is(host, "rescale") || wn_dtype_in(source, WN_DTYPES_QUANTISED));
 }
 
+/* Whether it is a product whose result is its integer sums as they are. */
+static bool gives_sums(const wn_node *host) {
+    return is_product(host) && can_rescale(host) && wn_node_attribute(host, "range")->count == 0 &&
+           wn_view_dtype(host->output) == wn_sum_dtype(wn_view_dtype(host->inputs[WN_SOURCE])) &&
+           !host->inputs[WN_PRODUCT_RESCALE + WN_MULTIPLIER].storage;
+}
+
 static bool take_rescale(wn_graph *graph, wn_node *host, const wn_node *node) {
-    if (!is_product(host) || !can_rescale(host) || wn_node_attribute(host, "range")->count > 0 ||
-        wn_view_dtype(host->output) != wn_sum_dtype(wn_view_dtype(host->inputs[WN_SOURCE])) ||
-        host->inputs[WN_PRODUCT_RESCALE + WN_MULTIPLIER].storage)
+    if (!gives_sums(host))
         return false;
     const wn_view *x = &node->inputs[WN_RESCALE_X];
     wn_view inputs[WN_RESCALE_INPUT_COUNT];
@@ -196,15 +202,16 @@ static bool take_range(wn_graph *graph, wn_node *host, const wn_node *node) {
 
 /* The pass */
 
-/* Arithmetic moves only in f32: a narrower bias or weight would be rounded again. */
+/* In dtypes other than f32, the only arithmetic that moves is an addition, and only into a product. */
 static bool take(wn_graph *graph, wn_node *host, const wn_node *node, int side) {
     const wn_dtype dtype = wn_view_dtype(node->output);
     if (wn_node_is(node, "rescale"))
         return take_rescale(graph, host, node);
     if (!wn_node_is_plain(node))
         return false;
+    const bool adds = wn_node_is(node, "add") && (wn_dtype_is_float(dtype) ? is_product(host) : gives_sums(host));
     if (node->input_count == 2)
-        return dtype == WN_F32 && take_arithmetic(graph, host, node, side);
+        return (dtype == WN_F32 || adds) && take_arithmetic(graph, host, node, side);
     return wn_dtype_is_float(dtype) ? take_activation(graph, host, node) : take_range(graph, host, node);
 }
 

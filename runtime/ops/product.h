@@ -59,6 +59,11 @@ void wn_simplify_product(wn_problem *problem);
 wn_status wn_product_parts(const wn_problem *problem, wn_plan_builder *plan);
 void wn_product_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 
+/* What to divide the sizes of random problems by. Rarer dtypes have fewer kernels, and a slow reference. */
+static inline int64_t wn_thrift(wn_dtype dtype) {
+    return dtype == WN_F32 ? 1 : wn_dtype_in(dtype, WN_DTYPES_BYTE) ? 2 : 4;
+}
+
 /* Completes a random problem that has its source, weights of the same dtype, and its other attributes. */
 void wn_random_product(wn_problem *problem, wn_random *random);
 

@@ -174,7 +174,7 @@ void wn_rescale_input(const wn_problem *problem, int input, double size, wn_roun
     const wn_rescale rescale = wn_rescale_of(problem);
     const wn_operand *operand = &problem->inputs[input];
     int exponent; /* of how much too large the values are */
-    frexp(size / fmax((double)(rescale.high - rescale.low) / 2, 1), &exponent);
+    frexp(size / (double)clamped((rescale.high - rescale.low) / 2, 1, 1 << 28), &exponent);
     if (input == rescale.first + WN_OUTPUT_ZERO_POINT) {
         wn_fill_integers(operand, (rescale.low + rescale.high) / 2, WN_ZERO_POINT_REACH, round, random, data);
     } else if (input == rescale.first + WN_MULTIPLIER) {

@@ -12,11 +12,13 @@
 #endif
 #endif
 
-/* The x86 intrinsic of this name, at the ISA's width. */
+/* The x86 intrinsic of this name, at the ISA's width; and the even 32-bit lanes of a with the odd ones of b. */
 #if defined(WN_ISA_AVX512)
 #define WN_X86(name, a, b) _mm512_##name((__m512i)(a), (__m512i)(b))
+#define WN_EVEN_AND_ODD(a, b) _mm512_mask_blend_epi32(0xaaaa, (__m512i)(a), (__m512i)(b))
 #elif defined(WN_ISA_AVX2)
 #define WN_X86(name, a, b) _mm256_##name((__m256i)(a), (__m256i)(b))
+#define WN_EVEN_AND_ODD(a, b) _mm256_blend_epi32((__m256i)(a), (__m256i)(b), 0xaa)
 #endif
 
 #define LANES_64 (LANES / 2)
@@ -86,7 +88,7 @@ WN_INLINE vi32 vi32_mul_high(vi32 a, vi32 b, vi32 addend) {
 #if defined(WN_X86)
     const vu64 even = (vu64)WN_X86(mul_epi32, a, b) + ((vu64)addend & UINT32_MAX);
     const vu64 odd = (vu64)WN_X86(mul_epi32, (vu64)a >> 32, (vu64)b >> 32) + ((vu64)addend >> 32);
-    return (vi32)((even << 1 >> 32) | (odd << 1 & ~(uint64_t)UINT32_MAX));
+    return (vi32)WN_EVEN_AND_ODD(even >> 31, odd + odd);
 #elif defined(WN_ISA_NEON)
     const int64x2_t low = vmlal_s32(vmovl_s32(vget_low_s32(addend)), vget_low_s32(a), vget_low_s32(b));
     return vshrn_high_n_s64(vshrn_n_s64(low, 31), vmlal_high_s32(vmovl_high_s32(addend), a, b), 31);
@@ -94,6 +96,20 @@ WN_INLINE vi32 vi32_mul_high(vi32 a, vi32 b, vi32 addend) {
     WN_FOR_UNROLLED (i, LANES)
         a[i] = (int32_t)(((int64_t)a[i] * b[i] + addend[i]) >> 31);
     return a;
+#endif
+}
+
+/* Reads LANES bytes. */
+WN_INLINE vi32 vi32_load_u8(const void *from) {
+#if defined(WN_ISA_AVX512)
+    return (vi32)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
+#elif defined(WN_ISA_AVX2)
+    return (vi32)_mm256_cvtepu8_epi32(_mm_loadu_si64(from));
+#else
+    vi32 value;
+    WN_FOR_UNROLLED (i, LANES)
+        value[i] = ((const uint8_t *)from)[i];
+    return value;
 #endif
 }
 

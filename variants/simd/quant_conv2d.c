@@ -62,5 +62,5 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
     return wn_add_child(plan, &child, buffers, &result);
 }
 
-SIMD_TYPED_VARIANT(quant_conv2d_decoded, "quant_conv2d", WN_DTYPES_UNWIDENED, .prepare = prepare);
+SIMD_TYPED_VARIANT(quant_conv2d_decoded, "quant_conv2d", WN_DTYPES_UNWIDENED, .serial = true, .prepare = prepare);
 WIDENED_VARIANT(quant_conv2d);

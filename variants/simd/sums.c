@@ -64,6 +64,35 @@ WN_INLINE vi32 bias_of(const column *c) {
     return c->bias ? load_lanes(c->bias, c->count, 4) : vi32_splat(0);
 }
 
+/* As i32, or as f32. */
+WN_INLINE vi32 multipliers_of(const column *c) {
+    const wn_dtype dtype = c->rescale->inputs[WN_MULTIPLIER].dtype;
+    const int32_t *words = c->scaling[WN_MULTIPLIER];
+    if (dtype == WN_I32 || dtype == WN_F32)
+        return c->rescale->inputs[WN_MULTIPLIER].stride ? load_lanes(words + c->channel, c->count, 4)
+                                                        : vi32_splat(*words);
+    int32_t integers[LANES];
+    float floats[LANES];
+    for (int64_t i = 0; i < LANES; i++) {
+        if (dtype == WN_I16)
+            integers[i] = integer_multiplier(c, i);
+        else
+            floats[i] = (float)float_multiplier(c, i);
+    }
+    return dtype == WN_I16 ? vi32_load(integers) : vi32_load(floats);
+}
+
+WN_INLINE vi32 shifts_of(const column *c) {
+    if (!c->rescale->inputs[WN_SHIFT].stride)
+        return vi32_splat(shift_of(c, 0));
+    if (c->count == LANES)
+        return vi32_load_u8((const uint8_t *)c->scaling[WN_SHIFT] + c->channel);
+    int32_t shifts[LANES];
+    for (int64_t i = 0; i < LANES; i++)
+        shifts[i] = shift_of(c, i);
+    return vi32_load(shifts);
+}
+
 /* Adding 1.5 * 2^23 rounds a small float to a whole number, which is then in its low bits. */
 WN_INLINE vi32 round_product(vi32 x, vf32 multiplier) {
     const vf32 product = __builtin_convertvector(x, vf32) * multiplier, shifter = vf32_splat(0x1.8p23F);
@@ -95,22 +124,20 @@ static bool finish_in_fixed_point(const column *c) {
     const bool twice = c->rescale->rounding == WN_ROUNDING_DOUBLE;
     /* A short multiplier moves to the top, which leaves more room for the sums. */
     const int lift = !twice && c->rescale->inputs[WN_MULTIPLIER].dtype == WN_I16 ? 16 : 0;
-    int32_t multipliers[LANES], shifts[LANES];
-    for (int64_t i = 0; i < LANES; i++) {
-        multipliers[i] = integer_multiplier(c, i) * (1 << lift);
-        shifts[i] = shift_of(c, i) + lift;
-    }
-    const vi32 multiplier = vi32_load(multipliers), shift = vi32_load(shifts), bias = bias_of(c);
+    const vi32 multiplier = (vi32)((vu32)multipliers_of(c) << lift), shift = shifts_of(c) + lift, bias = bias_of(c);
     if (vf32_any((vf32)((multiplier < 0) | (shift < 1) | (shift > 63))))
         return false;
-    const wn_fixed_point fixed = wn_fixed_point_of(multiplier, shift, twice);
+    wn_fixed_point fixed = wn_fixed_point_of(multiplier, shift, twice);
     if (vf32_any((vf32)fixed.left)) {
         vi32 exceeds = {0};
         for (int64_t row = 0; row < c->rows; row++)
             exceeds |= vi32_exceeds_fixed_point(vi32_add(vi32_load(c->from + row * c->pitch), bias), &fixed);
         if (vf32_any(vf32_keep_first((vf32)exceeds, c->count, 0)))
             return false;
+        finish_by(FIXED_POINT, c, fixed, vf32_splat(0));
+        return true;
     }
+    fixed.left = vi32_splat(0); /* as a constant, which costs nothing */
     finish_by(FIXED_POINT, c, fixed, vf32_splat(0));
     return true;
 }
@@ -126,10 +153,7 @@ static bool finish_narrow(const column *c) {
         return finish_in_fixed_point(c);
     if (c->rescale->rounding != WN_ROUNDING_F32_EVEN || c->size == 4)
         return false;
-    float multipliers[LANES];
-    for (int64_t i = 0; i < LANES; i++)
-        multipliers[i] = (float)float_multiplier(c, i);
-    finish_by(FLOAT, c, none, vf32_load(multipliers));
+    finish_by(FLOAT, c, none, (vf32)multipliers_of(c));
     return true;
 }
 

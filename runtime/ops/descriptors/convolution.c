@@ -81,13 +81,12 @@ static void spread_over_tiles(const wn_problem *problem, const double *expected,
 
 static void random_factors(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     const int spatial = wn_spatial_rank(problem);
-    /* Volumes, and dtypes with few kernels, get fewer channels: the reference takes most of a test's time. */
-    const int64_t thrift = spatial == 2 && (dtype == WN_F32 || wn_dtype_in(dtype, WN_DTYPES_BYTE)) ? 1 : 3;
+    const int64_t thrift = spatial == 2 ? wn_thrift(dtype) : 4;
     const int64_t groups = wn_one_in(random, 4) ? wn_random_int(random, 2, 3) : 1;
     const bool deep = thrift == 1 && wn_one_in(random, 8);
     const int64_t channels =
         deep ? wn_random_int(random, 250, 300) / groups : wn_random_dim(random, 36 / thrift / groups);
-    int64_t dims[WN_MAX_RANK] = {groups * wn_random_dim(random, (deep ? 18 : 70 / thrift) / groups)};
+    int64_t dims[WN_MAX_RANK] = {groups * wn_random_dim(random, (deep ? 18 : 70 / (thrift > 2 ? 6 : 1)) / groups)};
     wn_random_window(problem, dtype, groups * channels, random, dims + 1);
     dims[1 + spatial] = channels;
     problem->inputs[WN_WEIGHTS] = wn_dense(dtype, spatial + 2, dims);
@@ -123,7 +122,7 @@ static wn_status infer_depthwise(wn_problem *problem, wn_error *error) {
 
 static void depthwise_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     const int64_t multiplier = wn_one_in(random, 5) ? wn_random_int(random, 2, 8) : 1;
-    const int64_t channels = wn_random_dim(random, (wn_dtype_size(dtype) == 2 ? 40 : 90) / multiplier);
+    const int64_t channels = wn_random_dim(random, 90 / wn_thrift(dtype) / multiplier);
     int64_t taps[2];
     wn_random_window(problem, dtype, channels, random, taps);
     problem->inputs[WN_WEIGHTS] = wn_dense(dtype, 3, (const int64_t[]){taps[0], taps[1], channels * multiplier});
@@ -175,14 +174,15 @@ static void spread_over_phases(const wn_problem *problem, const double *expected
 
 static void transposed_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     const int spatial = wn_spatial_rank(problem);
-    const bool depthwise = wn_one_in(random, 5), signal = wn_one_in(random, 4);
+    const bool depthwise = wn_one_in(random, 5), signal = wn_one_in(random, 6);
     const int64_t groups = depthwise ? wn_random_dim(random, 20) : wn_one_in(random, 4) ? 2 : 1;
     const int64_t channels = depthwise ? 1 : wn_random_dim(random, 12);
     wn_shape x = {spatial + 2, {wn_one_in(random, 4) ? 2 : 1}};
     wn_shape weights = {spatial + 2, {groups * wn_random_dim(random, depthwise ? 2 : 20 / groups)}};
     for (int i = 0; i < spatial; i++) {
         const bool last = i == spatial - 1;
-        const int64_t most = signal ? (last ? 8 : 1) : 5 - spatial, stride = wn_random_int(random, 1, most);
+        const int64_t most = signal ? (last ? 8 : 1) : 5 - spatial,
+                      stride = wn_one_in(random, 3) ? 1 : wn_random_int(random, 1, most);
         const int64_t taps = weights.dims[1 + i] = wn_random_int(random, 1, most + (most > 1));
         const int64_t dilation = wn_one_in(random, 4) ? wn_random_int(random, 2, 4) : 1;
         x.dims[1 + i] = wn_random_int(random, 1, last ? most + 4 : most);
@@ -242,7 +242,7 @@ static double quantised_tolerance(const wn_problem *problem, wn_expectation expe
 
 static void quantised_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     static const wn_dtype codes[] = {WN_I8, WN_I4, WN_U8, WN_U4};
-    random_factors(problem, WN_I16, random);
+    random_factors(problem, WN_F16, random); /* as small as a rare dtype's: the kernels are conv2d's */
     const int64_t outputs = wn_dim(&problem->inputs[WN_WEIGHTS], 0);
     problem->inputs[WN_SOURCE].dtype = dtype;
     problem->inputs[WN_WEIGHTS].dtype = codes[wn_random_int(random, 0, WN_COUNT(codes) - 1)];

@@ -83,10 +83,11 @@ static void cost(const wn_problem *problem, wn_cost *result) {
 }
 
 static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
-    const bool deep = wn_one_in(random, 4);
+    const int64_t thrift = wn_thrift(dtype);
+    const bool deep = thrift <= 2 && wn_one_in(random, 4);
     const int64_t rows = wn_random_dim(random, deep ? 7 : wn_one_in(random, 6) ? 130 : 30);
-    const int64_t depth = deep ? wn_random_int(random, 256, 1100) : wn_random_dim(random, 70);
-    const int64_t columns = wn_random_dim(random, rows <= 4 ? 150 : 80);
+    const int64_t depth = deep ? wn_random_int(random, 256, 1100) : wn_random_dim(random, 70 / thrift);
+    const int64_t columns = wn_random_dim(random, rows <= 4 ? 150 : 80 / wn_min(thrift, 2));
     wn_shape shapes[] = {{4, {1, 1, rows, depth}}, {4, {1, 1, depth, columns}}};
     for (int axis = 0; axis < 2; axis++) {
         const int64_t size = wn_one_in(random, 3) ? 2 + axis : 1;
