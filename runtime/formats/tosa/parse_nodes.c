@@ -108,8 +108,8 @@ static wn_status check_counts(const wn_tosa_parser *parser, const wn_tosa_node *
     if (node->input_count < fixed || (node->input_count > fixed && !more))
         return wn_tosa_malformed(parser, "it has %zu inputs, but takes %s%zu", node->input_count,
                                  more ? "at least " : "", fixed);
-    if (op->output_count != WN_TOSA_ANY_COUNT && node->output_count != (size_t)op->output_count)
-        return wn_tosa_malformed(parser, "it has %zu outputs, but gives %d", node->output_count, op->output_count);
+    if (op->output_count != WN_TOSA_ANY_COUNT && node->output_count != op->output_count)
+        return wn_tosa_malformed(parser, "it has %zu outputs, but gives %zu", node->output_count, op->output_count);
     return WN_OK;
 }
 
@@ -154,7 +154,7 @@ static wn_status gather_types(const wn_tosa_parser *parser, wn_tosa_node *node, 
     if (has_accumulator(op))
         *next++ = node->attributes.accumulator;
     /* Some ops have one signature, with no types, whatever their outputs are. */
-    for (int i = 0; i < op->output_count && op->rules[0].types[0] != WN_DTYPE_NONE; i++)
+    for (size_t i = 0; i < op->output_count && op->rules[0].types[0] != WN_DTYPE_NONE; i++)
         *next++ = signless(node->outputs[i]);
     return WN_OK;
 }

@@ -79,14 +79,14 @@ enum {
     WN_TOSA_MORE = '*',       /* any number of further inputs */
 };
 
-enum { WN_TOSA_ANY_COUNT = -1 };
+#define WN_TOSA_ANY_COUNT SIZE_MAX
 
 typedef struct wn_tosa_import wn_tosa_import;
 
 typedef struct wn_tosa_op {
     const char *name;
     const char *inputs; /* a letter for each */
-    int output_count;
+    size_t output_count;
     const wn_tosa_rule *rules;
     size_t rule_count;
     wn_view (*import)(const wn_tosa_import *n);
