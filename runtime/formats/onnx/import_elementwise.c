@@ -191,22 +191,28 @@ static wn_view hard_sigmoid(wn_importer *n) {
     return with(n, WN_WITH(WN_FLOAT("alpha", alpha), WN_FLOAT("beta", beta)));
 }
 
-/* Gelu and Swish have gated forms, which multiply by a second input. */
+/* Gelu and Swish have gated forms, which multiply by a second input. Their gate is not rounded to a half. */
+static wn_view gate_input(wn_importer *n) {
+    const bool widens = n->node->input_count > 1 && wn_dtype_in(shared_dtype(n, 0), WN_DTYPES_HALF);
+    return widens ? wn_graph_cast(n->graph, n->inputs[0], WN_F32) : n->inputs[0];
+}
+
 static wn_view gated(wn_importer *n, wn_view gate) {
-    shared_dtype(n, 0);
-    return n->node->input_count > 1 ? wn_graph_binary(n->graph, "mul", gate, n->inputs[1]) : gate;
+    if (n->node->input_count == 1)
+        return gate;
+    return wn_graph_map(n->graph, (wn_call){"mul", WN_OF(gate, n->inputs[1]), .dtype = wn_view_dtype(n->inputs[1])});
 }
 
 static wn_view gelu(wn_importer *n) {
     const char *const *words = WN_WORDS("none", "tanh");
     const char *approximate = words[wn_onnx_word(n, "approximate", words)];
-    const wn_call call = {"gelu", n->inputs, 1, WN_WITH(WN_WORD("approximate", approximate))};
+    const wn_call call = {"gelu", WN_OF(gate_input(n)), WN_WITH(WN_WORD("approximate", approximate))};
     return gated(n, wn_graph_map(n->graph, call));
 }
 
 static wn_view swish(wn_importer *n) {
     wn_graph *g = n->graph;
-    const wn_view x = n->inputs[0];
+    const wn_view x = gate_input(n);
     const float alpha = wn_onnx_float(n, "alpha", 1);
     if (alpha == 1)
         return gated(n, wn_graph_unary(g, "silu", x));

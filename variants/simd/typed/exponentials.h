@@ -237,9 +237,9 @@ WN_INLINE vec vec_erf(vec x) {
 
 WN_INLINE vec vec_gelu(vec x) {
 #ifdef VEC_F32
-    /* The normal distribution's tail is e^Q(|x|), to 0.9u in absolute terms. At 14, Q is below -88. */
-    static const float log_tail[] = {-0.693146944F,  -0.797896981F,    -0.318196326F,  -0.0367128067F,
-                                     0.00537494617F, -0.000456510897F, 1.32911664e-05F};
+    /* The normal distribution's tail is e^Q(|x|), to 1.25u, and up to 4 also to 0.02%. At 14, Q is below -88. */
+    static const float log_tail[] = {-0.693146884F,  -0.797900617F,    -0.31817016F,   -0.036776755F,
+                                     0.00544105237F, -0.000486205448F, 1.80335046e-05F};
     const vec size = vec_at_most(vec_abs(x), VEC(14));
     const vec tail = vec_exp_of_negative(vec_polynomial(size, WN_LIST(log_tail)));
     return x * vec_select(x < 0, tail, 1 - tail);

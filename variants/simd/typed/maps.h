@@ -42,40 +42,58 @@ WN_INLINE void map_compactly(vec_formula *formula, int inputs, const wn_block *b
 }
 
 /* Two vectors at a time give the long formulas something to overlap with. */
-WN_INLINE void map_rows(vec_formula *formula, bool a_varies, bool b_varies, const wn_block *block, int inputs) {
+WN_INLINE void map_in_pairs(vec_formula *formula, const wn_block *block) {
+    const vec_numbers numbers = numbers_of(block);
+    const int64_t columns = block->columns;
+    const vec none = {0};
+    for (int64_t row = 0; row < block->rows; row++) {
+        vec_lane *to = ROW_OF(vec_lane, 0);
+        const vec_lane *from = ROW_OF(vec_lane, 1);
+        int64_t i = 0;
+        for (; i + 2 * VEC_LANES <= columns; i += 2 * VEC_LANES) {
+            const vec first = formula(vec_load(from + i), none, none, numbers);
+            const vec second = formula(vec_load(from + i + VEC_LANES), none, none, numbers);
+            vec_store(to + i, first);
+            vec_store(to + i + VEC_LANES, second);
+        }
+        for (; i < columns; i += VEC_LANES)
+            vec_store_some(to + i, formula(vec_load_some(from + i, columns - i), none, none, numbers), columns - i);
+    }
+}
+
+/* Along a row, either input may be one value. */
+WN_INLINE void map_rows(vec_formula *formula, bool a_varies, bool b_varies, const wn_block *block) {
     const vec_numbers numbers = numbers_of(block);
     const int64_t columns = block->columns;
     for (int64_t row = 0; row < block->rows; row++) {
         vec_lane *to = ROW_OF(vec_lane, 0);
-        const vec_lane *a = ROW_OF(vec_lane, 1), *b = ROW_OF(vec_lane, inputs);
+        const vec_lane *a = ROW_OF(vec_lane, 1), *b = ROW_OF(vec_lane, 2);
         const vec fixed = vec_splat(a_varies ? *b : *a);
         int64_t i = 0;
-        for (; i + 2 * VEC_LANES <= columns; i += 2 * VEC_LANES) {
-            vec results[2];
-            WN_FOR_UNROLLED (k, 2)
-                results[k] = formula(a_varies ? vec_load(a + i + k * VEC_LANES) : fixed,
-                                     b_varies ? vec_load(b + i + k * VEC_LANES) : fixed, fixed, numbers);
-            WN_FOR_UNROLLED (k, 2)
-                vec_store(to + i + k * VEC_LANES, results[k]);
-        }
-        for (; i < columns; i += VEC_LANES)
-            vec_store_some(to + i,
-                           formula(a_varies ? vec_load_some(a + i, columns - i) : fixed,
-                                   b_varies ? vec_load_some(b + i, columns - i) : fixed, fixed, numbers),
-                           columns - i);
+#pragma GCC unroll 2
+        for (; i + VEC_LANES <= columns; i += VEC_LANES)
+            vec_store(to + i,
+                      formula(a_varies ? vec_load(a + i) : fixed, b_varies ? vec_load(b + i) : fixed, fixed, numbers));
+        if (i < columns)
+            vec_store_first(to + i,
+                            formula(a_varies ? vec_load_first(a + i, columns - i) : fixed,
+                                    b_varies ? vec_load_first(b + i, columns - i) : fixed, fixed, numbers),
+                            columns - i);
     }
 }
 
-/* For the common ops in 32 bits: a loop of its own for each way of broadcasting. */
+/* For the common ops: unrolled, and with a loop of its own for each way of broadcasting. */
 WN_INLINE void map_quickly(vec_formula *formula, int inputs, const wn_block *block) {
-    if (VEC_BITS == 64)
+    if (inputs == 1 && VEC_BITS == 64)
         map_compactly(formula, inputs, block);
-    else if (inputs == 1 || block->step[2] == 0)
-        map_rows(formula, true, false, block, inputs);
+    else if (inputs == 1)
+        map_in_pairs(formula, block);
+    else if (block->step[2] == 0)
+        map_rows(formula, true, false, block);
     else if (block->step[1] == 0)
-        map_rows(formula, false, true, block, inputs);
+        map_rows(formula, false, true, block);
     else
-        map_rows(formula, true, true, block, inputs);
+        map_rows(formula, true, true, block);
 }
 
 /* Defines ID_block. */

@@ -4,8 +4,6 @@
 
 #include "variants/simd/typed/exponentials.h"
 
-#define VEC_PI 3.14159265358979324
-
 /* Up to here, taking multiples of pi/2 off an angle loses nothing. The C library takes the few that are larger. */
 #define VEC_LARGEST_ANGLE VEC_BY_WIDTH((FMA_IS_FUSED ? 0x1p17F : 0x1p13F), 0x1p20)
 
@@ -31,7 +29,7 @@ WN_INLINE vec_angle vec_angle_of(vec x) {
                                            1.0 / 479001600,
                                            1.0 / 87178291200,
                                            1.0 / 20922789888000};
-    const vec rounder = VEC(1.5 * VEC_WHOLE), shifted = vec_fma(x, VEC(2 / VEC_PI), rounder), n = shifted - rounder;
+    const vec rounder = VEC(1.5 * VEC_WHOLE), shifted = vec_fma(x, VEC(2 / WN_PI), rounder), n = shifted - rounder;
     vec r = x;
     WN_FOR_UNROLLED (i, (int64_t)WN_COUNT(pieces))
         r = vec_fma(n, vec_splat(-pieces[i]), r);
@@ -87,7 +85,7 @@ WN_INLINE vec vec_angle_of_slope(vec slope) {
     const vec t = rise / vec_select(steep, slope, 1 + vec_where(turned, slope)), z = -(t * t);
     const vec eighths = vec_where(turned, VEC(1)) + vec_where(steep, VEC(1));
     const vec lost = eighths * VEC_BY_WIDTH(-0x1.777a5cp-26F, 0x1.1a62633145c07p-55); /* in rounding pi/4 */
-    return vec_fma(eighths, VEC(VEC_PI / 4), t + vec_fma(t * z, vec_polynomial(z, series, VEC_BY_WIDTH(8, 20)), lost));
+    return vec_fma(eighths, VEC(WN_PI / 4), t + vec_fma(t * z, vec_polynomial(z, series, VEC_BY_WIDTH(8, 20)), lost));
 }
 
 WN_INLINE vec vec_atan(vec x) {
@@ -106,7 +104,7 @@ WN_INLINE vec vec_acos(vec x) {
 WN_INLINE vec vec_atan2(vec y, vec x) {
     const vec rise = vec_abs(y), run = vec_abs(x);
     const vec angle = vec_angle_of_slope(vec_select(rise == run, vec_where(run > 0, VEC(1)), rise / run));
-    return vec_turned(vec_select(vec_turned(VEC(1), x) < 0, VEC(VEC_PI) - angle, angle), y);
+    return vec_turned(vec_select(vec_turned(VEC(1), x) < 0, VEC(WN_PI) - angle, angle), y);
 }
 
 #endif

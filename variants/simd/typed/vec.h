@@ -57,7 +57,16 @@ WN_INLINE void vec_store(vec_lane *to, vec value) {
     vf32_store((float *)to, (vf32)value);
 }
 
-/* These take any count from 1, and move at most a whole vector. Lanes past the count load as 0. */
+/* These move fewer elements than a vector has. The other lanes load as 0. */
+WN_INLINE vec vec_load_first(const vec_lane *from, int64_t count) {
+    return (vec)vf32_load_first((const float *)from, count * (VEC_BITS / 32));
+}
+
+WN_INLINE void vec_store_first(vec_lane *to, vec value, int64_t count) {
+    vf32_store_first((float *)to, (vf32)value, count * (VEC_BITS / 32));
+}
+
+/* These take any count from 1, and move at most a whole vector. */
 WN_INLINE vec vec_load_some(const vec_lane *from, int64_t count) {
     return (vec)vf32_load_some((const float *)from, count * (VEC_BITS / 32));
 }
