@@ -1,6 +1,7 @@
 /* The builder's arithmetic. Where an op does not care about the order of dimensions, its node gets them in the order in
  * which they lie in memory. */
 #include "graph/build.h"
+#include "graph/indexing.h"
 #include "ops/pattern.h"
 
 #define MAX_MAP_INPUTS 3
@@ -112,26 +113,11 @@ bool wn_node_is_plain(const wn_node *node) {
 }
 
 wn_view wn_graph_reduce(wn_graph *graph, const char *op, wn_view x, unsigned axes) {
-    int order[WN_MAX_RANK], count = 0;
-    int64_t places[WN_MAX_RANK];
-    wn_memory_order(&x, 1, &x.layout.shape, order);
-    for (int i = 0; i < wn_view_rank(x); i++)
-        if (axes >> order[i] & 1 && wn_view_dim(x, order[i]) != 1)
-            places[count++] = i;
-    if (count == 0)
-        return x;
-    const wn_call call = {op, WN_OF(wn_view_permuted(x, order)), WN_WITH(WN_INTS("axes", places, count))};
-    return wn_view_unpermuted(wn_graph_add(graph, call), order);
+    return wn_graph_reduce_with(graph, (wn_call){op, &x, 1}, axes);
 }
 
 wn_view wn_graph_softmax(wn_graph *graph, wn_view x, int axis) {
-    int order[WN_MAX_RANK], place = 0;
-    wn_memory_order(&x, 1, &x.layout.shape, order);
-    for (int i = 0; i < wn_view_rank(x); i++)
-        if (order[i] == axis)
-            place = i;
-    const wn_call call = {"softmax", WN_OF(wn_view_permuted(x, order)), WN_WITH(WN_INT("axis", place))};
-    return wn_view_unpermuted(wn_graph_add(graph, call), order);
+    return wn_graph_along(graph, (wn_call){"softmax", &x, 1}, axis);
 }
 
 wn_view wn_graph_normalize(wn_graph *graph, wn_view x, int first, float epsilon) {

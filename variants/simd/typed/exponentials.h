@@ -124,8 +124,9 @@ WN_INLINE vec_log_parts vec_log_parts_of(vec x) {
 
 /* log m = 2 atanh s = 2s + s^3 P(s^2), where s = (m - 1) / (m + 1). This gives part of P, from term `first` on. */
 WN_INLINE vec vec_log_series(vec square, int first, int count) {
-    static const vec_lane series[] = {2.0 / 3,  2.0 / 5,  2.0 / 7,  2.0 / 9,  2.0 / 11, 2.0 / 13,
-                                      2.0 / 15, 2.0 / 17, 2.0 / 19, 2.0 / 21, 2.0 / 23, 2.0 / 25};
+    static const vec_lane series[] = {VEC_RATIO(2, 3),  VEC_RATIO(2, 5),  VEC_RATIO(2, 7),  VEC_RATIO(2, 9),
+                                      VEC_RATIO(2, 11), VEC_RATIO(2, 13), VEC_RATIO(2, 15), VEC_RATIO(2, 17),
+                                      VEC_RATIO(2, 19), VEC_RATIO(2, 21), VEC_RATIO(2, 23), VEC_RATIO(2, 25)};
     return vec_polynomial(square, series + first, count);
 }
 
@@ -161,8 +162,9 @@ WN_INLINE vec vec_log1p(vec x) {
 
 /* (sinh x - x) / x^3 from x^2. From -x^2 it is (x - sin x) / x^3. */
 WN_INLINE vec vec_odd_series(vec square) {
-    static const vec_lane series[] = {1.0 / 6,        1.0 / 120,        1.0 / 5040,          1.0 / 362880,
-                                      1.0 / 39916800, 1.0 / 6227020800, 1.0 / 1307674368000, 1.0 / 355687428096000};
+    static const vec_lane series[] = {
+        VEC_RATIO(1, 6),        VEC_RATIO(1, 120),        VEC_RATIO(1, 5040),          VEC_RATIO(1, 362880),
+        VEC_RATIO(1, 39916800), VEC_RATIO(1, 6227020800), VEC_RATIO(1, 1307674368000), VEC_RATIO(1, 355687428096000)};
     return vec_polynomial(square, series, VEC_BY_WIDTH(4, 8));
 }
 

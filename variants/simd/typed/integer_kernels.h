@@ -24,7 +24,7 @@ WN_INLINE vec negated(vec x) {
 }
 
 WN_INLINE vec_mask is_negative(vec x) {
-    return VEC_DTYPE == WN_U64 ? (vec_mask){0} : (vec_mask)x < 0;
+    return x < vec_splat(0);
 }
 
 WN_INLINE vec larger(vec a, vec b) {

@@ -15,6 +15,9 @@
 /* A constant in every lane, rounded to the type. */
 #define VEC(constant) vec_splat((vec_lane)(constant))
 
+/* For the terms of a series. */
+#define VEC_RATIO(numerator, denominator) ((vec_lane)((double)(numerator) / (denominator)))
+
 WN_INLINE vec vec_fma(vec a, vec b, vec c) {
     return VEC_BY_WIDTH(vf32_fma, vf64_fma)(a, b, c);
 }

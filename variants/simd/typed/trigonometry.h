@@ -21,14 +21,14 @@ WN_INLINE vec_angle vec_angle_of(vec x) {
     static const double pieces[] = {0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2ep-69, 0x1.b839a252049c1p-104};
 #endif
     static const vec_lane even_series[] = {1,
-                                           1.0 / 2,
-                                           1.0 / 24,
-                                           1.0 / 720,
-                                           1.0 / 40320,
-                                           1.0 / 3628800,
-                                           1.0 / 479001600,
-                                           1.0 / 87178291200,
-                                           1.0 / 20922789888000};
+                                           VEC_RATIO(1, 2),
+                                           VEC_RATIO(1, 24),
+                                           VEC_RATIO(1, 720),
+                                           VEC_RATIO(1, 40320),
+                                           VEC_RATIO(1, 3628800),
+                                           VEC_RATIO(1, 479001600),
+                                           VEC_RATIO(1, 87178291200),
+                                           VEC_RATIO(1, 20922789888000)};
     const vec rounder = VEC(1.5 * VEC_WHOLE), shifted = vec_fma(x, VEC(2 / WN_PI), rounder), n = shifted - rounder;
     vec r = x;
     WN_FOR_UNROLLED (i, (int64_t)WN_COUNT(pieces))
@@ -77,9 +77,11 @@ WN_INLINE vec vec_tan(vec x) {
 
 /* For a slope that is not negative. Turning it back by pi/4 or pi/2 leaves at most tan(pi/8). */
 WN_INLINE vec vec_angle_of_slope(vec slope) {
-    static const vec_lane series[] = {1.0 / 3,  1.0 / 5,  1.0 / 7,  1.0 / 9,  1.0 / 11, 1.0 / 13, 1.0 / 15,
-                                      1.0 / 17, 1.0 / 19, 1.0 / 21, 1.0 / 23, 1.0 / 25, 1.0 / 27, 1.0 / 29,
-                                      1.0 / 31, 1.0 / 33, 1.0 / 35, 1.0 / 37, 1.0 / 39, 1.0 / 41};
+    static const vec_lane series[] = {VEC_RATIO(1, 3),  VEC_RATIO(1, 5),  VEC_RATIO(1, 7),  VEC_RATIO(1, 9),
+                                      VEC_RATIO(1, 11), VEC_RATIO(1, 13), VEC_RATIO(1, 15), VEC_RATIO(1, 17),
+                                      VEC_RATIO(1, 19), VEC_RATIO(1, 21), VEC_RATIO(1, 23), VEC_RATIO(1, 25),
+                                      VEC_RATIO(1, 27), VEC_RATIO(1, 29), VEC_RATIO(1, 31), VEC_RATIO(1, 33),
+                                      VEC_RATIO(1, 35), VEC_RATIO(1, 37), VEC_RATIO(1, 39), VEC_RATIO(1, 41)};
     const vec_mask steep = slope > VEC(2.41421356), turned = slope > VEC(0.41421356);
     const vec rise = vec_select(steep, VEC(-1), slope - vec_where(turned, VEC(1)));
     const vec t = rise / vec_select(steep, slope, 1 + vec_where(turned, slope)), z = -(t * t);
