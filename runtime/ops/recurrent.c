@@ -19,6 +19,7 @@ wn_recurrence wn_recurrence_of(const wn_problem *problem) {
         .reset_after = value_of(problem, "reset_after").ints[0],
         .coupled = value_of(problem, "coupled").ints[0],
         .clip = value_of(problem, "clip").floats[0],
+        .cell_clip = value_of(problem, "cell_clip").floats[0],
         .alpha = value_of(problem, "alpha").floats[0],
         .beta = value_of(problem, "beta").floats[0],
     };

@@ -17,7 +17,7 @@ typedef struct wn_recurrence {
     bool reverse, relu, hard_gates;
     bool reset_after; /* gru */
     bool coupled;     /* lstm */
-    float clip, alpha, beta;
+    float clip, cell_clip, alpha, beta;
 } wn_recurrence;
 
 wn_recurrence wn_recurrence_of(const wn_problem *problem);

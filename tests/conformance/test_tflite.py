@@ -11,7 +11,7 @@ from testkit import paths, tflite
 from testkit.graphs import assert_close, input_options, written_outputs
 from testkit.library import Library, LibraryError, aligned
 from testkit.tflite import Operator, Subgraph, Tensor, constant, options
-from tflite_cases import CASES, CONTROL, Maker
+from tflite_cases import CASES, TESTED_APART, Maker
 
 MODELS = [
     "ad01_int8",
@@ -234,7 +234,39 @@ def test_variables_last_from_run_to_run_until_a_reset(library, save):
     assert_close(runner.run(), expected[0])
 
 
+def lstm(peepholes=False, projection=None, **fields):
+    seeds = itertools.count()
+
+    def weights(count, *shape):
+        return [constant(floats(*shape, seed=next(seeds)) / 3, "float32") for _ in range(count)]
+
+    x, y = Tensor("float32", (3, 3, 5)), Tensor("float32", (3, 3, 11))
+    state = [Tensor("float32", (3, 11), fields={"isVariable": True}) for _ in range(2)]
+    inputs = [x, *weights(4, 11, 5), *weights(4, 11, 11), *(weights(3, 11) if peepholes else [None] * 3)]
+    inputs += [*weights(4, 11), projection, None, *state, *[None] * 4]
+    settings = options("UnidirectionalSequenceLSTM", **{"fusedActivationFunction": 4} | fields)
+    return tflite.model_of(Subgraph([Operator("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [y], settings)], [x], [y]))
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{}, {"timeMajor": True, "peepholes": True}, {"cellClip": 0.4}, {"fusedActivationFunction": 1, "cellClip": 2}],
+)
+def test_an_lstm_keeps_its_state_from_run_to_run(library, save, fields):
+    path, inputs = save(lstm(**fields)), [floats(3, 3, 5)]
+    litert, runner = tflite.Reference(path.read_bytes()), library.program(path, inputs)
+    expected = [litert.run(inputs) for _ in range(2)]
+    assert not np.allclose(*expected)
+    for outputs in expected:
+        assert_close(runner.run(), outputs)
+
+
 # Refusals
+
+
+def test_an_lstm_with_a_projection_is_refused(library, save):
+    with pytest.raises(LibraryError, match="with a projection"):
+        library.program(save(lstm(projection=constant(floats(11, 11), "float32"))), [floats(3, 3, 5)])
 
 
 def test_all_that_is_not_supported_is_named_in_one_message(winnow, save):
@@ -261,7 +293,7 @@ def test_all_that_is_not_supported_is_named_in_one_message(winnow, save):
 def test_every_builtin_of_the_schema_is_known_by_its_name(library, save):
     read = {case.builtin for case in CASES}
     for name, code in vars(tflite.schema.BuiltinOperator).items():
-        if isinstance(code, int) and name.isupper() and name not in read | CONTROL | {"CUSTOM"}:
+        if isinstance(code, int) and name.isupper() and name not in read | TESTED_APART | {"CUSTOM"}:
             with pytest.raises(LibraryError, match=f"supported: {name}\\b"):
                 library.program(save(tflite.model_of(function(name))), [floats(2, 4)])
 

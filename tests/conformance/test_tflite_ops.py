@@ -7,7 +7,7 @@ import pytest
 from testkit import paths, tflite
 from testkit.graphs import assert_close
 from testkit.library import Library, aligned
-from tflite_cases import CASES, CONTROL, Maker
+from tflite_cases import CASES, TESTED_APART, Maker
 
 # Its reference kernel leaves the last channel out of each window, unlike TensorFlow and LiteRT's usual kernel.
 RESOLVERS = {"LOCAL_RESPONSE_NORMALIZATION": "BUILTIN_WITHOUT_DEFAULT_DELEGATES"}
@@ -50,5 +50,5 @@ def test_the_manual_lists_the_builtins_that_are_tested():
     rows = [line.split("|") for line in text.split("## Operators")[1].split("\n## ")[0].splitlines() if "| `" in line]
     listed = {name for row in rows for name in re.findall(r"`(\w+)`", "".join(row[2:4]))}
     in_int8 = {name for row in rows for name in re.findall(r"`(\w+)`", row[2])}
-    assert listed == {builtin for builtin, _ in FORMS} | CONTROL
-    assert in_int8 - CONTROL <= {builtin for builtin, form in FORMS if form in ("int8", "hybrid")}
+    assert listed == {builtin for builtin, _ in FORMS} | TESTED_APART
+    assert in_int8 - TESTED_APART <= {builtin for builtin, form in FORMS if form in ("int8", "hybrid")}

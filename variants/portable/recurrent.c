@@ -57,7 +57,8 @@ static double lstm_unit(const sequence *s, int64_t unit) {
     const double input = gated(r, sum_for(s, 0, unit) + get(s, WN_RNN_PEEPHOLES, unit) * before);
     const double forget =
         r->coupled ? 1 - input : gated(r, sum_for(s, 2, unit) + get(s, WN_RNN_PEEPHOLES, 2 * r->size + unit) * before);
-    const double cell = s->cell[unit] = forget * before + input * activated(r, clipped(r, sum_for(s, 3, unit)));
+    const double mixed = forget * before + input * activated(r, clipped(r, sum_for(s, 3, unit)));
+    const double cell = s->cell[unit] = wn_clamped(mixed, -r->cell_clip, r->cell_clip);
     return gated(r, sum_for(s, 1, unit) + get(s, WN_RNN_PEEPHOLES, r->size + unit) * cell) * activated(r, cell);
 }
 

@@ -105,8 +105,8 @@ static vf32 lstm_vector(const layer *p, const row_state *s, const float *gates, 
     const vf32 input = gated(r, vf32_fma(part_of(p, peepholes, 0, v), before, sum_for(p, s, gates, 0, v)));
     const vf32 forget =
         r->coupled ? 1 - input : gated(r, vf32_fma(part_of(p, peepholes, 2, v), before, sum_for(p, s, gates, 2, v)));
-    const vf32 cell = s->cell[v] =
-        vf32_fma(forget, before, input * activated(r, clipped(r, sum_for(p, s, gates, 3, v))));
+    const vf32 mixed = vf32_fma(forget, before, input * activated(r, clipped(r, sum_for(p, s, gates, 3, v))));
+    const vf32 cell = s->cell[v] = vf32_clamp(mixed, -r->cell_clip, r->cell_clip);
     return gated(r, vf32_fma(part_of(p, peepholes, 1, v), cell, sum_for(p, s, gates, 1, v))) * activated(r, cell);
 }
 

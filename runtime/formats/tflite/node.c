@@ -5,8 +5,8 @@
 
 const wn_tflite_row *wn_tflite_find_row(wn_bytes name, unsigned forms) {
     static const wn_tflite_row *const lists[] = {wn_tflite_arithmetic, wn_tflite_images,    wn_tflite_indexing,
-                                                 wn_tflite_products,   wn_tflite_quantized, wn_tflite_shapes,
-                                                 wn_tflite_tables};
+                                                 wn_tflite_products,   wn_tflite_quantized, wn_tflite_recurrent,
+                                                 wn_tflite_shapes,     wn_tflite_tables};
     for (size_t i = 0; i < WN_COUNT(lists); i++)
         for (const wn_tflite_row *row = lists[i]; row->name; row++)
             if (row->forms & forms && wn_is_word(name.data, name.size, row->name))

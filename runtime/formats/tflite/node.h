@@ -42,11 +42,12 @@ typedef struct wn_tflite_row {
     size_t required_inputs;
     unsigned forms;
     const char *op; /* tells the rows of one importer apart: mostly Winnow's op */
+    bool has_state; /* it gives the variables among its inputs back, after its outputs */
 } wn_tflite_row;
 
 /* Each import_NAME.c defines one of these, which end with a row of zeros. */
 extern const wn_tflite_row wn_tflite_arithmetic[], wn_tflite_images[], wn_tflite_indexing[], wn_tflite_products[],
-    wn_tflite_quantized[], wn_tflite_shapes[], wn_tflite_tables[];
+    wn_tflite_quantized[], wn_tflite_recurrent[], wn_tflite_shapes[], wn_tflite_tables[];
 
 /* The first row with this name that takes any of the forms, or NULL. */
 const wn_tflite_row *wn_tflite_find_row(wn_bytes name, unsigned forms);

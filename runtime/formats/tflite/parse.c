@@ -6,6 +6,7 @@
 #include "formats/tflite/tflite.h"
 
 enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
+enum { TENSOR_IS_VARIABLE = 5 };
 enum { CODE_OLD_BUILTIN, CODE_CUSTOM, CODE_BUILTIN = 3 };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS = 4, OPERATOR_NEWER_OPTIONS = 12 };
 
@@ -54,9 +55,15 @@ static wn_status slot_of(parser *p, subgraph *graph, int64_t index, slot **resul
     return status;
 }
 
+static bool is_variable(const slot *own) {
+    return own && wn_flat_uint(own->table, TENSOR_IS_VARIABLE, 1, 0);
+}
+
 /* A tensor without data that is read before anything writes it is a constant if it is empty, and otherwise an error. */
 static wn_value value_of(parser *p, slot *own, bool written) {
     wn_weight *stated = &own->tensor.stated;
+    if (own->value == WN_NO_VALUE && !written && is_variable(own) && !own->tensor.unknown)
+        own->value = wn_script_variable(p->script, "state", &(wn_weight){stated->dtype, stated->shape});
     if (written && stated->data) {
         stated->data = NULL;
         own->value = WN_NO_VALUE;
@@ -82,6 +89,27 @@ static wn_status read_operands(parser *p, subgraph *graph, wn_flat_vector indice
             continue;
         WN_TRY(slot_of(p, graph, index, &result->slots[i]));
         result->values[i] = value_of(p, result->slots[i], how == WRITTEN);
+    }
+    return WN_OK;
+}
+
+/* An operator updates the variables among its inputs, so they follow its outputs as further ones. */
+static wn_status add_state(parser *p, operation *op) {
+    const operands own = op->outputs;
+    for (size_t i = 0; i < op->inputs.count; i++)
+        op->outputs.count += is_variable(op->inputs.slots[i]);
+    if (op->outputs.count == own.count)
+        return WN_OK;
+    op->outputs.slots = wn_pool_allocate(p->pool, op->outputs.count, sizeof(slot *));
+    op->outputs.values = wn_pool_allocate(p->pool, op->outputs.count, sizeof(wn_value));
+    if (!op->outputs.slots || !op->outputs.values)
+        return wn_out_of_memory(p->error);
+    for (size_t i = 0, count = 0; i < own.count + op->inputs.count; i++) {
+        slot *next = i < own.count ? own.slots[i] : op->inputs.slots[i - own.count];
+        if (i < own.count || is_variable(next)) {
+            op->outputs.slots[count] = next;
+            op->outputs.values[count++] = next->value;
+        }
     }
     return WN_OK;
 }
@@ -139,7 +167,10 @@ static wn_tflite_form form_of(const wn_tflite_tensor *const *tensors, size_t cou
     return !bytes ? WN_TFLITE_PLAIN : floats ? WN_TFLITE_HYBRID : WN_TFLITE_BYTES;
 }
 
-static wn_status add_node(parser *p, const operation *op, wn_bytes builtin) {
+static wn_status add_node(parser *p, operation *op, wn_bytes builtin) {
+    const wn_tflite_row *named = wn_tflite_find_row(builtin, WN_TFLITE_ANY);
+    if (named && named->has_state)
+        WN_TRY(add_state(p, op));
     const size_t in = op->inputs.count, out = op->outputs.count;
     wn_tflite_node *node = wn_pool_allocate(p->pool, 1, sizeof *node);
     const wn_tflite_tensor **tensors = wn_pool_allocate(p->pool, in + out, sizeof *tensors);
@@ -153,7 +184,7 @@ static wn_status add_node(parser *p, const operation *op, wn_bytes builtin) {
     *node = (wn_tflite_node){
         wn_tflite_find_row(builtin, form), form, p->file.bytes, op->options.at, tensors, tensors + in, in, out};
     const char *unknown = unknown_among(&op->inputs) ? unknown_among(&op->inputs) : unknown_among(&op->outputs);
-    if (!wn_tflite_find_row(builtin, WN_TFLITE_ANY))
+    if (!named)
         wn_tflite_refuse(p, builtin, "", "");
     else if (unknown)
         wn_tflite_refuse(p, builtin, " with ", unknown);

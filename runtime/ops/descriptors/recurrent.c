@@ -30,8 +30,8 @@ static wn_status infer(wn_problem *problem, wn_error *error) {
         wn_print_shape(&text, &wanted);
         return wn_fail(error, WN_ERROR_ARGUMENT, "%s must have the shape %s", problem->op->inputs[i].name, shape);
     }
-    if (r.clip <= 0)
-        return wn_fail(error, WN_ERROR_ARGUMENT, "clip must be positive");
+    if (r.clip <= 0 || (r.cell == WN_CELL_LSTM && r.cell_clip <= 0))
+        return wn_fail(error, WN_ERROR_ARGUMENT, "a clip must be positive");
     const int64_t dims[] = {r.steps, r.batch, r.size};
     problem->output_count = r.cell == WN_CELL_LSTM ? 3 : 2;
     for (int i = 0; i < problem->output_count; i++)
@@ -111,4 +111,5 @@ RECURRENT_OP(rnn, .inputs = {INPUTS}, .attributes = {ATTRIBUTES});
 RECURRENT_OP(gru, .inputs = {INPUTS, {"bias", .optional = true}},
              .attributes = {ATTRIBUTES, GATE_ATTRIBUTES, WN_INT_ATTRIBUTE("reset_after", 0)});
 RECURRENT_OP(lstm, .inputs = {INPUTS, {"cell", .optional = true}, {"peepholes", .optional = true}},
-             .attributes = {ATTRIBUTES, GATE_ATTRIBUTES, WN_INT_ATTRIBUTE("coupled", 0)});
+             .attributes = {ATTRIBUTES, GATE_ATTRIBUTES, WN_INT_ATTRIBUTE("coupled", 0),
+                            WN_FLOAT_ATTRIBUTE("cell_clip", INFINITY)});
