@@ -1,4 +1,4 @@
-"""Each aten:: row of ExecuTorch's table, against that operator of PyTorch, with NaN, infinities and integer extremes."""
+"""Each aten:: row of ExecuTorch's table, against PyTorch's operator, with NaN, infinities and integer extremes."""
 
 import functools
 import itertools

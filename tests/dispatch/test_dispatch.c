@@ -173,7 +173,7 @@ Test(dispatch, a_preferred_family_overrides_a_winner_of_another) {
 
 Test(dispatch, the_reference_is_the_last_resort) {
     context = make_context(1, NULL, NULL);
-    plan = draft_of(context, "matmul f64[2,3] f64[3,4]", NULL);
+    plan = draft_of(context, "matmul f32[2,0] f32[0,4]", NULL);
     cr_assert_eq(plan->info.source, WN_SOURCE_REFERENCE);
 }
 
