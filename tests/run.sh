@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tests/run.sh [--all] [-DNAME=VALUE...]
 # Installs what the tests need, builds them into build/ and runs them.
-#   --all          adds sanitizers, emulated CPUs, and the tests against ONNX Runtime and NumPy
+#   --all          adds sanitizers, emulated CPUs, and the tests against other runtimes, NumPy and PyTorch
 #   -DNAME=VALUE   goes to CMake, for every build
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -61,8 +61,11 @@ emulators() {
 oracles() {
     local venv
     venv=$(scripts/venv.sh)
-    step "Testing against ONNX Runtime and NumPy"
-    WINNOW=$root/build/bin/winnow "$venv/bin/python" -m pytest --quiet --durations=5
+    step "Testing against other runtimes, NumPy and PyTorch"
+    WINNOW=$root/build/bin/winnow "$venv/bin/python" -m pytest --quiet --durations=10
+    step "Testing damaged models (sanitize)"
+    WINNOW=$root/build-sanitize/bin/winnow "$venv/bin/python" -m pytest --quiet -k damaged_files \
+        tests/conformance/test_tflite.py tests/conformance/test_tosa_files.py
 }
 
 install_packages "${test_packages[@]}"

@@ -142,9 +142,8 @@ def hardtanh():
 def max_pool():
     for dtype, ceil_mode in itertools.product(NUMBERS, [False, True]):
         x = values(dtype, (2, 12, 15, 10), share=0.1)
-        wide = (
-            in_f64(x) if is_float(dtype) else to_torch(x).long()
-        )  # PyTorch keeps a narrow integer's indices in that type
+        # PyTorch would keep a narrow integer's indices in that type.
+        wide = in_f64(x) if is_float(dtype) else to_torch(x).long()
         results = aten.max_pool2d_with_indices(wide.permute(0, 3, 1, 2), [3, 2], [2, 3], [1, 1], [2, 1], ceil_mode)
         pad = (1, 1, 2, 1) if ceil_mode else (1, 1, 1, 1)
         attributes = {"window": (3, 2), "stride": (2, 3), "dilation": (2, 1), "pad": pad}
