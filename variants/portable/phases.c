@@ -98,7 +98,7 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
         child c = whole;
         bool reached = true;
         int64_t rest = phase;
-        for (int i = spatial - 1; i >= 0; rest /= counts[i--])
+        for (int i = 0; i < spatial; rest /= counts[i++])
             reached &= choose_phase(problem, i, rest % counts[i], &c);
         if (!reached)
             leave_no_channels(&c);

@@ -2,28 +2,31 @@
 
 /* Runs */
 
-#define CENTRE(from_type, to_type)                                                                                     \
-    _Pragma("omp simd") for (int64_t i = 0; i < count; i++)((to_type *)target)[i] =                                    \
-        (to_type)(((const from_type *)source)[i] - subtracted)
+#define DEFINE(name, from_type, to_type)                                                                               \
+    static void name(const void *source, int32_t zero, void *target, int64_t count) {                                  \
+        _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                                      \
+            ((to_type *)target)[i] = (to_type)(((const from_type *)source)[i] - zero);                                 \
+        }                                                                                                              \
+    }
+
+DEFINE(i8_to_i16, int8_t, int16_t)
+DEFINE(u8_to_i16, uint8_t, int16_t)
+DEFINE(i8_to_i32, int8_t, int32_t)
+DEFINE(u8_to_i32, uint8_t, int32_t)
+DEFINE(i16_to_i32, int16_t, int32_t)
+DEFINE(u16_to_i32, uint16_t, int32_t)
+DEFINE(i16_to_f64, int16_t, double)
 
 void wn_centre(wn_dtype from, const void *source, int64_t zero, wn_dtype to, void *target, int64_t count) {
-    const int32_t subtracted = (int32_t)zero;
-    if (from == to)
+    typedef void function(const void *source, int32_t zero, void *target, int64_t count);
+    static function *const to_i32[] = {
+        [WN_I8] = i8_to_i32, [WN_U8] = u8_to_i32, [WN_I16] = i16_to_i32, [WN_U16] = u16_to_i32};
+    if (from == to) {
         memcpy(target, source, (size_t)count * wn_dtype_size(to));
-    else if (to == WN_I16 && from == WN_I8)
-        CENTRE(int8_t, int16_t);
-    else if (to == WN_I16)
-        CENTRE(uint8_t, int16_t);
-    else if (to == WN_F64)
-        CENTRE(int16_t, double);
-    else if (from == WN_I8)
-        CENTRE(int8_t, int32_t);
-    else if (from == WN_U8)
-        CENTRE(uint8_t, int32_t);
-    else if (from == WN_I16)
-        CENTRE(int16_t, int32_t);
-    else
-        CENTRE(uint16_t, int32_t);
+        return;
+    }
+    function *centre = to == WN_I32 ? to_i32[from] : to == WN_F64 ? i16_to_f64 : from == WN_I8 ? i8_to_i16 : u8_to_i16;
+    centre(source, (int32_t)zero, target, count);
 }
 
 /* The source */

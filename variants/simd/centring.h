@@ -9,7 +9,8 @@
 /* An f64 holds a sum of this many products of centred i16 exactly, with the bits to spare that converting it takes. */
 #define WN_MOST_EXACT_TERMS (1 << 19)
 
-/* Converts a run. `to` is the same dtype, which has no zero point, or an i16, i32 or f64 that holds any difference. */
+/* Converts a run. Bytes become i16 or i32, 16-bit integers i32, and i16 also f64. A dtype that stays has no zero point.
+ */
 #define wn_centre WN_PER_ISA(wn_centre)
 void wn_centre(wn_dtype from, const void *source, int64_t zero, wn_dtype to, void *target, int64_t count);
 

@@ -2,8 +2,8 @@
 #include "variants/simd/centring.h"
 #include "variants/simd/sums.h"
 
-#define BLOCK_ROWS 32
-#define BLOCK_COLUMNS 64
+#define BLOCK_ROWS INT64_C(32)
+#define BLOCK_COLUMNS INT64_C(64)
 
 typedef struct blocks {
     wn_ending ending;

@@ -22,7 +22,7 @@ WN_INLINE vi32 load_lanes(const void *from, int64_t count, int64_t size) {
 }
 
 WN_INLINE void store_lanes(void *to, vi32 value, int64_t count, int64_t size) {
-    char lanes[sizeof value];
+    char lanes[sizeof value] = {0};
     void *whole = count == LANES ? to : lanes;
     if (size == 1)
         vi32_store_8(whole, value);
