@@ -30,7 +30,6 @@ CONTRADICTED = {
 # Whether one meets its own is a matter of rounding order, so none counts as passed.
 TOO_TIGHT = {
     r"test_dft(_axis|_inverse|_rfft)?(_opset19)?": 1e-6,
-    r"test_geglu(_approximate_none|_float16)?(_expanded)?": 1e-6,
     r"test_attention_4d_causal_fp16_expanded": 2**-11,
 }
 
