@@ -7,6 +7,10 @@
 
 #include "graph/constant.h"
 
+/* These check what a file states: an axis, which counts from the end if it is negative, and a rank. */
+int wn_graph_axis(wn_graph *graph, int64_t axis, int rank);
+wn_shape wn_graph_shape(wn_graph *graph, const int64_t *dims, int64_t rank);
+
 /* Data movement. The first five never copy, and wn_graph_reshape only where strides cannot express the result. */
 
 wn_view wn_graph_transpose(wn_graph *graph, wn_view x, const int *order);

@@ -19,6 +19,22 @@ static wn_view refuse_rank(wn_graph *graph) {
     return wn_graph_fail(graph, WN_ERROR_UNSUPPORTED, "it needs a tensor of more than %d dimensions", WN_MAX_RANK);
 }
 
+int wn_graph_axis(wn_graph *graph, int64_t axis, int rank) {
+    if (axis >= -rank && axis < rank)
+        return (int)(axis < 0 ? axis + rank : axis);
+    wn_graph_fail(graph, WN_ERROR_ARGUMENT, "axis %lld is out of range for %d dimensions", (long long)axis, rank);
+    return 0;
+}
+
+wn_shape wn_graph_shape(wn_graph *graph, const int64_t *dims, int64_t rank) {
+    wn_shape shape = {0};
+    if (rank > WN_MAX_RANK)
+        refuse_rank(graph);
+    for (; shape.rank < rank && graph->status == WN_OK; shape.rank++)
+        shape.dims[shape.rank] = dims[shape.rank];
+    return shape;
+}
+
 wn_view wn_graph_transpose(wn_graph *graph, wn_view x, const int *order) {
     return graph->status == WN_OK ? wn_view_permuted(x, order) : WN_NO_VIEW;
 }

@@ -91,18 +91,11 @@ wn_onnx_ints wn_onnx_list(wn_importer *n, const char *name, size_t input) {
     return attribute ? (wn_onnx_ints){true, (int64_t)attribute->count, attribute->ints} : (wn_onnx_ints){0};
 }
 
-int wn_onnx_axis(wn_importer *n, int64_t axis, int rank) {
-    if (axis >= -rank && axis < rank)
-        return (int)(axis < 0 ? axis + rank : axis);
-    wn_onnx_invalid(n, "axis %lld is out of range for %d dimensions", (long long)axis, rank);
-    return 0;
-}
-
 int wn_onnx_axes(wn_importer *n, wn_onnx_ints list, int rank, int *axes) {
     unsigned seen = 0;
     int count = 0;
     for (; count < (list.given ? list.count : rank); count++) {
-        const int axis = wn_onnx_axis(n, list.given ? list.values[count] : count, rank);
+        const int axis = wn_graph_axis(n->graph, list.given ? list.values[count] : count, rank);
         if (seen >> axis & 1)
             wn_onnx_invalid(n, "axis %d is named twice", axis);
         if (wn_onnx_failed(n))
@@ -122,12 +115,7 @@ unsigned wn_onnx_axis_set(wn_importer *n, wn_onnx_ints list, int rank) {
 }
 
 wn_shape wn_onnx_shape(wn_importer *n, wn_onnx_ints dims) {
-    wn_shape shape = {0};
-    if (dims.count > WN_MAX_RANK)
-        wn_onnx_unsupported(n, "its result has more than %d dimensions", WN_MAX_RANK);
-    for (; shape.rank < dims.count && !wn_onnx_failed(n); shape.rank++)
-        shape.dims[shape.rank] = dims.values[shape.rank];
-    return shape;
+    return wn_graph_shape(n->graph, dims.values, dims.count);
 }
 
 wn_view wn_onnx_drop_axes(wn_importer *n, wn_view x, unsigned axes) {

@@ -70,10 +70,7 @@ bool wn_onnx_inline(wn_importer *n, const char *name, const wn_view *inputs, siz
  * from each time that the node runs to the next what it was given. */
 bool wn_onnx_has_state(const wn_onnx_node *node);
 
-/* Counts a negative axis from the end, and checks it. */
-int wn_onnx_axis(wn_importer *n, int64_t axis, int rank);
-
-/* The same for a list with no repeats; without a list, all axes in order. Gives their count. */
+/* As wn_graph_axis, for a list with no repeats; without a list, all axes in order. Gives their count. */
 int wn_onnx_axes(wn_importer *n, wn_onnx_ints list, int rank, int *axes);
 unsigned wn_onnx_axis_set(wn_importer *n, wn_onnx_ints list, int rank);
 

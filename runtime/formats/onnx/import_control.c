@@ -176,7 +176,7 @@ typedef struct sweep {
 } sweep;
 
 static int axis_of(wn_graph *graph, const sweep *s, size_t index, wn_view x) {
-    return wn_onnx_axis(&(wn_importer){graph}, s->axes ? s->axes[index] : 0, wn_view_rank(x));
+    return wn_graph_axis(graph, s->axes ? s->axes[index] : 0, wn_view_rank(x));
 }
 
 static wn_view directed(wn_graph *graph, const sweep *s, size_t index, wn_view x, int axis) {

@@ -55,7 +55,7 @@ static wn_view softmax_cross_entropy(wn_importer *n) {
     wn_graph *g = n->graph;
     const wn_view scores = widened(g, n->inputs[SCORES]);
     const wn_view logarithms =
-        wn_graph_along(g, (wn_call){"log_softmax", &scores, 1}, wn_onnx_axis(n, 1, wn_view_rank(scores)));
+        wn_graph_along(g, (wn_call){"log_softmax", &scores, 1}, wn_graph_axis(n->graph, 1, wn_view_rank(scores)));
     if (n->node->output_count > 1)
         n->outputs[1] = wn_graph_cast(g, logarithms, wn_view_dtype(n->inputs[SCORES]));
     return loss_of(n, logarithms);

@@ -4,7 +4,7 @@
 #include "graph/indexing.h"
 
 static int axis_of(wn_importer *n, int64_t missing) {
-    return wn_onnx_axis(n, wn_onnx_int(n, "axis", missing), wn_view_rank(n->inputs[0]));
+    return wn_graph_axis(n->graph, wn_onnx_int(n, "axis", missing), wn_view_rank(n->inputs[0]));
 }
 
 /* A vector, as it broadcasts along one axis of x. */

@@ -80,7 +80,7 @@ static coding fitted_coding(wn_importer *n, wn_view *x) {
         wn_onnx_invalid(n, "its scale and zero point differ in shape");
     if (wn_view_rank(c.scale) == 0)
         return c;
-    const int rank = wn_view_rank(*x), axis = wn_onnx_axis(n, stated_axis, rank);
+    const int rank = wn_view_rank(*x), axis = wn_graph_axis(n->graph, stated_axis, rank);
     const int64_t size = wn_view_dim(*x, axis), block = wn_min(stated_block, wn_max(size, 1));
     wn_shape wanted = block > 0 ? x->layout.shape : (wn_shape){1, {size}};
     if (block > 0)
@@ -296,7 +296,7 @@ static wn_view qlinear_concat(wn_importer *n) {
     wn_graph *g = n->graph;
     const size_t count = (n->node->input_count - 2) / 3;
     const coding y = single_coding_at(n, 0);
-    const int axis = wn_onnx_axis(n, wn_onnx_int(n, "axis", INT64_MAX), wn_view_rank(n->inputs[2]));
+    const int axis = wn_graph_axis(n->graph, wn_onnx_int(n, "axis", INT64_MAX), wn_view_rank(n->inputs[2]));
     wn_view *parts = wn_graph_allocate(g, count, sizeof *parts);
     if (n->node->input_count != 2 + 3 * count)
         return wn_onnx_invalid(n, "each of its tensors needs a scale and a zero point");

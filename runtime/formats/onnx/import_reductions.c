@@ -79,7 +79,7 @@ static wn_view global_pool(wn_importer *n) {
 }
 
 static int axis_of(wn_importer *n, int64_t missing) {
-    return wn_onnx_axis(n, wn_onnx_int(n, "axis", missing), wn_view_rank(n->inputs[0]));
+    return wn_graph_axis(n->graph, wn_onnx_int(n, "axis", missing), wn_view_rank(n->inputs[0]));
 }
 
 static wn_view arg_extreme(wn_importer *n) {
@@ -126,7 +126,7 @@ static wn_view cumulative(wn_importer *n) {
     const wn_call call = {n->op, n->inputs, 1,
                           WN_WITH(WN_INT("exclusive", wn_onnx_int(n, "exclusive", 0) != 0),
                                   WN_INT("reverse", wn_onnx_int(n, "reverse", 0) != 0))};
-    return wn_graph_along(n->graph, call, wn_onnx_axis(n, given.values[0], wn_view_rank(n->inputs[0])));
+    return wn_graph_along(n->graph, call, wn_graph_axis(n->graph, given.values[0], wn_view_rank(n->inputs[0])));
 }
 
 static wn_view cumulative_log_sum_exp(wn_importer *n) {

@@ -90,7 +90,7 @@ static wn_view flatten(wn_importer *n) {
     const wn_view x = n->inputs[0];
     const int rank = wn_view_rank(x);
     const int64_t given = wn_onnx_int(n, "axis", 1);
-    const int axis = given == rank ? rank : wn_onnx_axis(n, given, rank);
+    const int axis = given == rank ? rank : wn_graph_axis(n->graph, given, rank);
     wn_shape shape = {2, {1, 1}};
     for (int i = 0; i < rank; i++)
         shape.dims[i >= axis] *= wn_view_dim(x, i);
@@ -149,7 +149,7 @@ static wn_view tile(wn_importer *n) {
 }
 
 static wn_view concat(wn_importer *n) {
-    const int axis = wn_onnx_axis(n, wn_onnx_int(n, "axis", 0), wn_view_rank(n->inputs[0]));
+    const int axis = wn_graph_axis(n->graph, wn_onnx_int(n, "axis", 0), wn_view_rank(n->inputs[0]));
     return wn_graph_concat(n->graph, n->inputs, n->node->input_count, axis);
 }
 

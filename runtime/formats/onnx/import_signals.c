@@ -71,7 +71,8 @@ static wn_view dft(wn_importer *n) {
     const wn_view signal = n->inputs[0];
     const int rank = wn_view_rank(signal);
     const bool inverse = wn_onnx_int(n, "inverse", 0), onesided = wn_onnx_int(n, "onesided", 0);
-    const int axis = wn_onnx_axis(n, n->opset < 20 ? wn_onnx_int(n, "axis", 1) : integer_input(n, "axis", 2, -2), rank);
+    const int axis =
+        wn_graph_axis(n->graph, n->opset < 20 ? wn_onnx_int(n, "axis", 1) : integer_input(n, "axis", 2, -2), rank);
     const int64_t count = wn_view_dim(signal, -1), held = wn_view_dim(signal, axis);
     const bool to_real = inverse && onesided;
     const int64_t length = integer_input(n, "dft_length", 1, to_real ? 2 * (held - 1) : held);

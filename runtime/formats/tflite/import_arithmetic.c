@@ -76,7 +76,7 @@ static wn_view reduce(wn_tflite_importer *n) {
 }
 
 static int axis_input(wn_tflite_importer *n) {
-    return wn_tflite_axis(n, wn_tflite_read_exactly(n, 1, 1)[0], wn_view_rank(n->inputs[0]));
+    return wn_graph_axis(n->graph, wn_tflite_read_exactly(n, 1, 1)[0], wn_view_rank(n->inputs[0]));
 }
 
 static wn_view arg_extreme(wn_tflite_importer *n) {
@@ -106,7 +106,7 @@ static wn_view top_k(wn_tflite_importer *n) {
 }
 
 static int last_axis(wn_tflite_importer *n) {
-    return wn_tflite_axis(n, -1, wn_view_rank(n->inputs[0]));
+    return wn_graph_axis(n->graph, -1, wn_view_rank(n->inputs[0]));
 }
 
 static wn_view softmax(wn_tflite_importer *n) {

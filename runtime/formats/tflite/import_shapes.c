@@ -34,7 +34,7 @@ static wn_view squeeze(wn_tflite_importer *n) {
 }
 
 static wn_view expand_dims(wn_tflite_importer *n) {
-    const int axis = wn_tflite_axis(n, wn_tflite_read_exactly(n, 1, 1)[0], wn_view_rank(n->inputs[0]) + 1);
+    const int axis = wn_graph_axis(n->graph, wn_tflite_read_exactly(n, 1, 1)[0], wn_view_rank(n->inputs[0]) + 1);
     return wn_graph_unsqueeze(n->graph, n->inputs[0], axis);
 }
 
@@ -43,7 +43,7 @@ static wn_view transpose(wn_tflite_importer *n) {
     const int64_t *axes = wn_tflite_read_exactly(n, 1, rank);
     int order[WN_MAX_RANK] = {0};
     for (int i = 0; i < rank; i++)
-        order[i] = wn_tflite_axis(n, axes[i], rank);
+        order[i] = wn_graph_axis(n->graph, axes[i], rank);
     if (wn_tflite_axis_set(n, (wn_tflite_ints){rank, axes}, rank) != (1U << rank) - 1)
         return wn_tflite_invalid(n, "its order repeats an axis");
     return wn_graph_transpose(n->graph, n->inputs[0], order);
@@ -57,7 +57,7 @@ static wn_view tile(wn_tflite_importer *n) {
 
 static wn_view join(wn_tflite_importer *n, int64_t axis, bool stacked) {
     const size_t count = n->node->input_count;
-    const int place = wn_tflite_axis(n, axis, wn_view_rank(n->inputs[0]) + stacked);
+    const int place = wn_graph_axis(n->graph, axis, wn_view_rank(n->inputs[0]) + stacked);
     wn_view *parts = wn_graph_allocate(n->graph, count, sizeof *parts);
     for (size_t i = 0; parts && i < count; i++) {
         if (!n->node->inputs[i] || wn_view_rank(n->inputs[i]) != wn_view_rank(n->inputs[0]))
@@ -96,7 +96,7 @@ static wn_view cut(wn_tflite_importer *n, wn_view x, int axis, const int64_t *si
 }
 
 static wn_view split(wn_tflite_importer *n) {
-    return cut(n, n->inputs[1], wn_tflite_axis(n, wn_tflite_read_exactly(n, 0, 1)[0], wn_view_rank(n->inputs[1])),
+    return cut(n, n->inputs[1], wn_graph_axis(n->graph, wn_tflite_read_exactly(n, 0, 1)[0], wn_view_rank(n->inputs[1])),
                NULL);
 }
 
@@ -104,13 +104,13 @@ static wn_view split_by_sizes(wn_tflite_importer *n) {
     const wn_tflite_ints sizes = wn_tflite_read(n, 1);
     if ((size_t)sizes.count != n->node->output_count)
         return wn_tflite_invalid(n, "it needs one size for each output");
-    return cut(n, n->inputs[0], wn_tflite_axis(n, wn_tflite_read_exactly(n, 2, 1)[0], wn_view_rank(n->inputs[0])),
+    return cut(n, n->inputs[0], wn_graph_axis(n->graph, wn_tflite_read_exactly(n, 2, 1)[0], wn_view_rank(n->inputs[0])),
                sizes.values);
 }
 
 static wn_view unpack(wn_tflite_importer *n) {
     enum { AXIS = 1 };
-    const int axis = wn_tflite_axis(n, wn_tflite_int(n, AXIS, 0), wn_view_rank(n->inputs[0]));
+    const int axis = wn_graph_axis(n->graph, wn_tflite_int(n, AXIS, 0), wn_view_rank(n->inputs[0]));
     if ((size_t)wn_view_dim(n->inputs[0], axis) != n->node->output_count)
         return wn_tflite_invalid(n, "it needs one output for each element along axis %d", axis);
     cut(n, n->inputs[0], axis, NULL);

@@ -115,27 +115,15 @@ const int64_t *wn_tflite_read_exactly(wn_tflite_importer *n, size_t input, int64
     return list.count ? list.values : zeros;
 }
 
-int wn_tflite_axis(wn_tflite_importer *n, int64_t axis, int rank) {
-    if (axis >= -rank && axis < rank)
-        return (int)(axis < 0 ? axis + rank : axis);
-    wn_tflite_invalid(n, "there is no axis %lld in a tensor of rank %d", (long long)axis, rank);
-    return 0;
-}
-
 unsigned wn_tflite_axis_set(wn_tflite_importer *n, wn_tflite_ints axes, int rank) {
     unsigned set = 0;
     for (int64_t i = 0; i < axes.count; i++)
-        set |= 1U << wn_tflite_axis(n, axes.values[i], rank);
+        set |= 1U << wn_graph_axis(n->graph, axes.values[i], rank);
     return set;
 }
 
 wn_shape wn_tflite_shape(wn_tflite_importer *n, wn_tflite_ints dims) {
-    wn_shape shape = {0};
-    if (dims.count > WN_MAX_RANK)
-        wn_tflite_unsupported(n, "it needs a tensor of more than %d dimensions", WN_MAX_RANK);
-    for (; shape.rank < dims.count && !wn_tflite_failed(n); shape.rank++)
-        shape.dims[shape.rank] = dims.values[shape.rank];
-    return shape;
+    return wn_graph_shape(n->graph, dims.values, dims.count);
 }
 
 bool wn_tflite_has_rank(wn_tflite_importer *n, size_t input, int rank) {

@@ -114,8 +114,7 @@ wn_tflite_ints wn_tflite_list(wn_tflite_importer *n, int field);
 /* The same for an input that must have `count` elements, at most 2 * WN_MAX_RANK. Zeros after a failure. */
 const int64_t *wn_tflite_read_exactly(wn_tflite_importer *n, size_t input, int64_t count);
 
-/* Counts a negative axis from the end, and checks it. */
-int wn_tflite_axis(wn_tflite_importer *n, int64_t axis, int rank);
+/* As wn_graph_axis, for a list that may have repeats. */
 unsigned wn_tflite_axis_set(wn_tflite_importer *n, wn_tflite_ints axes, int rank);
 
 wn_shape wn_tflite_shape(wn_tflite_importer *n, wn_tflite_ints dims);
