@@ -10,7 +10,7 @@ from onnx.reference import ReferenceEvaluator
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 
 from testkit import paths
-from testkit.graphs import Graph, input_options, written_outputs
+from testkit.graphs import Graph, assert_close, input_options, written_outputs
 from testkit.library import Library, LibraryError, aligned
 from testkit.models import stored_tensors
 from testkit.oracle import expected_outputs
@@ -79,6 +79,9 @@ OPS = {
     "concat": lambda g: g.QLinearConcat(
         *g.coding(0.047, 120), *g.x(4, 30), *g.x(4, 9, scale=0.03), axis=-1, **MICROSOFT
     ),
+    "where": lambda g: g.QLinearWhere(
+        g.feed(g.weight(4, 1, 30) > 0), *g.x(4, 5, 30), *g.x(5, 1, scale=0.03), *g.coding(0.05, 99), **MICROSOFT
+    ),
     "pool": lambda g: g.QLinearAveragePool(
         *g.x(2, 5, 8, 9), *g.coding(0.03), kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 1, 1], **MICROSOFT
     ),
@@ -130,6 +133,26 @@ def test_op_is_within_a_step_of_onnx_runtime(run, name, dtype):
     [expected] = expected_outputs(path, g.inputs)
     assert len(np.unique(expected)) > 20
     assert_within_a_step(output, expected)
+
+
+@pytest.mark.parametrize(("ways", "per_gate"), [(1, False), (2, False), (2, True)])
+def test_dynamically_quantized_lstm_is_the_float_one_on_its_weights(run, tmp_path, ways, per_gate):
+    g, plain = Codes("int8"), Graph()
+    shape = (ways, 48) if per_gate else (ways,)
+    codes = [g.values(ways, size, 48) // 2 for size in (6, 12)]
+    scales = [g.weight(*shape, low=0.003, high=0.008) for _ in codes]
+    zeros = np.zeros(shape, np.int8)
+    x, bias = g.input(5, 3, 6), g.weight(ways, 96)
+    common = {"outputs": 3, "hidden_size": 12, "direction": ["forward", "bidirectional"][ways - 1]}
+    inputs = [x, *codes, bias, "", "", "", "", scales[0], zeros, scales[1], zeros]
+    model = g.model(g.DynamicQuantizeLSTM(*inputs, **common, **MICROSOFT))
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    path, outputs = run(model, g.inputs)
+    for output, noisy in zip(outputs, expected_outputs(path, g.inputs), strict=True):
+        np.testing.assert_allclose(output, noisy, rtol=0, atol=3 * 2 / 255)  # three steps of an input from -1 to 1
+    weights = [(w * scale.reshape(ways, 1, -1)).transpose(0, 2, 1) for w, scale in zip(codes, scales, strict=True)]
+    path = plain.save(tmp_path, plain.LSTM(plain.feed(g.inputs[0]), *weights, bias, **common))
+    assert_close(outputs, expected_outputs(path, g.inputs))
 
 
 def test_products_take_a_scale_and_a_zero_point_for_each_row(run):

@@ -256,15 +256,21 @@ static wn_view qlinear_arithmetic(wn_importer *n) {
                                   WN_WITH(WN_FLOATS("scales", scales, 3), WN_INTS("zero_points", zero_points, 3))});
 }
 
-/* Runs the importer of the row's float op, which has one input, on dequantised codes, with this node's attributes. */
-static wn_view through_floats(wn_importer *n, wn_view codes, int opset) {
-    const wn_view x = dequantized(n->graph, codes, single_coding_at(n, 1));
+/* Runs the importer of the row's float op on other inputs, with this node's attributes. */
+static wn_view import_as_float_op(wn_importer *n, const wn_view *inputs, size_t count, int opset) {
     const wn_onnx_row *row = wn_onnx_find_row((wn_bytes){"", 0}, (wn_bytes){n->op, strlen(n->op)});
     wn_onnx_node node = *n->node;
-    node.input_count = 1;
-    wn_importer inner = {n->graph, &node, opset, row->op, &x, n->outputs, n->asked};
+    node.input_count = count;
+    wn_importer inner = {n->graph, &node, opset, row->op, inputs, n->outputs, n->asked};
     const wn_view y = wn_onnx_failed(n) ? WN_NO_VIEW : row->import(&inner);
     n->asked = inner.asked;
+    return y;
+}
+
+/* The same for an op of one input, from codes to codes. */
+static wn_view through_floats(wn_importer *n, wn_view codes, int opset) {
+    const wn_view x = dequantized(n->graph, codes, single_coding_at(n, 1));
+    const wn_view y = import_as_float_op(n, &x, 1, opset);
     return quantized(n->graph, y, single_coding_at(n, 3), wn_view_dtype(codes));
 }
 
@@ -291,6 +297,13 @@ static wn_view qlinear_softmax(wn_importer *n) {
     return through_floats(n, n->inputs[0], wn_onnx_int(n, "opset", 13) < 13 ? 11 : 13);
 }
 
+/* The tensor at an input, which its own coding follows, in another coding. */
+static wn_view recoded(wn_importer *n, size_t input, coding y) {
+    const wn_view x = n->inputs[input];
+    const wn_view values = dequantized(n->graph, every_code(n->graph, x), single_coding_at(n, input + 1));
+    return wn_graph_table(n->graph, x, quantized(n->graph, values, y, WN_U8));
+}
+
 /* After the result's coding, each part comes with its own. */
 static wn_view qlinear_concat(wn_importer *n) {
     wn_graph *g = n->graph;
@@ -300,12 +313,35 @@ static wn_view qlinear_concat(wn_importer *n) {
     wn_view *parts = wn_graph_allocate(g, count, sizeof *parts);
     if (n->node->input_count != 2 + 3 * count)
         return wn_onnx_invalid(n, "each of its tensors needs a scale and a zero point");
-    for (size_t i = 0; parts && i < count; i++) {
-        const wn_view x = n->inputs[2 + 3 * i];
-        const wn_view values = dequantized(g, every_code(g, x), single_coding_at(n, 3 + 3 * i));
-        parts[i] = wn_graph_table(g, x, quantized(g, values, y, WN_U8));
-    }
+    for (size_t i = 0; parts && i < count; i++)
+        parts[i] = recoded(n, 2 + 3 * i, y);
     return wn_graph_concat(g, parts, count, axis);
+}
+
+static wn_view qlinear_where(wn_importer *n) {
+    const coding y = single_coding_at(n, 7);
+    const wn_view a = recoded(n, 1, y), b = recoded(n, 4, y);
+    return wn_graph_select(n->graph, n->inputs[0], a, b);
+}
+
+/* From codes of [directions,inputs,gates], with a coding for each direction or gate, to floats as LSTM has them. */
+static wn_view lstm_weights(wn_importer *n, size_t input, size_t coding_input) {
+    const wn_view codes = n->inputs[input];
+    const coding c = coding_at(n, coding_input);
+    if (wn_view_rank(codes) != 3)
+        return wn_onnx_invalid(n, "its W and R must have 3 dimensions");
+    const wn_shape shape = {3, {wn_view_dim(codes, 0), 1, wn_view_rank(c.scale) == 2 ? wn_view_dim(codes, 2) : 1}};
+    return wn_graph_move_axis(n->graph, dequantized(n->graph, codes, reshaped_coding(n->graph, c, &shape)), 2, 1);
+}
+
+/* ONNX Runtime also rounds the input and each step's state to 8 bits. Here they stay floats. */
+static wn_view dynamic_quantize_lstm(wn_importer *n) {
+    wn_view inputs[8];
+    for (size_t i = 0; i < WN_COUNT(inputs); i++)
+        inputs[i] = wn_onnx_input(n, i);
+    inputs[1] = lstm_weights(n, 1, 8);
+    inputs[2] = lstm_weights(n, 2, 10);
+    return import_as_float_op(n, inputs, WN_COUNT(inputs), n->opset);
 }
 
 const wn_onnx_row wn_onnx_quantized[] = {
@@ -317,6 +353,7 @@ const wn_onnx_row wn_onnx_quantized[] = {
     {"QLinearMatMul", qlinear_matmul, 8, 8},
     {"QuantizeLinear", quantize_linear, 2, 3},
     {"com.microsoft.DequantizeLinear", dequantize_linear, 2, 3},
+    {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 3, 12, "LSTM"},
     {"com.microsoft.QGemm", qgemm, 6, 9},
     {"com.microsoft.QLinearAdd", qlinear_arithmetic, 2, 8, "quantized_add"},
     {"com.microsoft.QLinearAveragePool", qlinear_pool, 2, 5, "AveragePool"},
@@ -326,6 +363,7 @@ const wn_onnx_row wn_onnx_quantized[] = {
     {"com.microsoft.QLinearMul", qlinear_arithmetic, 2, 8, "quantized_mul"},
     {"com.microsoft.QLinearSigmoid", qlinear_function, 2, 5, "Sigmoid"},
     {"com.microsoft.QLinearSoftmax", qlinear_softmax, 2, 5, "Softmax"},
+    {"com.microsoft.QLinearWhere", qlinear_where, 9, 9},
     {"com.microsoft.QuantizeLinear", quantize_linear, 2, 3},
     {0},
 };
