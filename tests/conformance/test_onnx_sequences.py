@@ -115,3 +115,9 @@ def test_dft_of_any_length_matches_numpy(winnow_path, tmp_path, length, inverse,
     result = transform(x[..., 0] if real_input else x[..., 0] + 1j * x[..., 1], length, 1)
     expected = paired(result)[..., : 1 if inverse and onesided else 2]
     assert_close(outputs_of(winnow_path, tmp_path, graph, output), [expected])
+
+
+@pytest.mark.parametrize("onesided", [0, 1])
+def test_stft_takes_a_signal_as_pytorch_writes_it(winnow, onesided):
+    graph = Graph()
+    check(winnow, graph, graph.STFT(graph.input(2, 70), 5, graph.weight(20), 20, onesided=onesided))

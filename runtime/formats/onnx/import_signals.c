@@ -89,14 +89,18 @@ static wn_view dft(wn_importer *n) {
     return wn_graph_move_axis(n->graph, result, rank - 2, axis);
 }
 
+/* PyTorch writes a real signal as [batch,length], which ONNX Runtime takes. */
 static wn_view stft(wn_importer *n) {
-    const wn_view signal = n->inputs[0], window = wn_onnx_input(n, 2);
+    const wn_view signal =
+        wn_view_rank(n->inputs[0]) == 2 ? wn_graph_unsqueeze(n->graph, n->inputs[0], 2) : n->inputs[0];
+    const wn_view window = wn_onnx_input(n, 2);
     const int64_t count = wn_view_dim(signal, -1), held = wn_view_dim(signal, 1);
     const int64_t step = integer_input(n, "frame_step", 1, 0);
     const int64_t length = integer_input(n, "frame_length", 3, window.storage ? wn_view_elements(window) : held);
     const bool onesided = wn_onnx_int(n, "onesided", 1);
     if (wn_view_rank(signal) != 3 || count < 1 || count > (onesided ? 1 : 2))
-        wn_onnx_invalid(n, "its signal must be [batch,length,1], or [batch,length,2] without onesided");
+        wn_onnx_invalid(n,
+                        "its signal must be [batch,length] or [batch,length,1], or [batch,length,2] without onesided");
     if (step < 1 || length < 1 || length > held || (window.storage && wn_view_elements(window) != length))
         wn_onnx_invalid(n, "it needs a positive step, and frames that fit the signal and are as long as the window");
     if (wn_onnx_failed(n))
