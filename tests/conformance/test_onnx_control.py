@@ -7,7 +7,7 @@ from onnx import helper
 
 from testkit import paths
 from testkit.graphs import Graph, assert_close, check, input_options, refusal, run_options, written_outputs
-from testkit.library import Library, aligned
+from testkit.library import ERROR_DATA, Library, LibraryError, aligned
 from testkit.oracle import expected_outputs
 
 TYPES = {"f": onnx.TensorProto.FLOAT, "i": onnx.TensorProto.INT64, "b": onnx.TensorProto.BOOL}
@@ -88,6 +88,28 @@ def test_invalid_branch_is_an_error_only_when_taken(winnow):
     assert "(Reshape): the shape [2,3] cannot be reshaped to [7]" in message
     winnow(*run_options(winnow.folder, path, [*g.inputs[:2], scalar(False)]))
     assert_close(written_outputs(winnow.folder), [-g.inputs[0]])
+
+
+BAD_CONSTANTS = {
+    "div": lambda g: g.Div([4], [0]),
+    "gather": lambda g: g.Gather([4, 5], [2]),
+    "scatternd": lambda g: g.ScatterND([4, 5], [[2]], [1]),
+}
+
+
+@pytest.mark.parametrize("op", BAD_CONSTANTS)
+def test_bad_constant_in_a_branch_fails_only_the_runs_that_take_it(library, tmp_path, op):
+    g = Graph()
+    y = either(g, g.feed(scalar(False)), lambda: BAD_CONSTANTS[op](g), lambda: g.Neg([7]), "i")
+    taken = aligned(scalar(False))
+    program = library.program(g.save(tmp_path, y), [taken])
+    for _ in range(2):
+        taken[...] = False
+        assert program.run() == [-7]
+        taken[...] = True
+        with pytest.raises(LibraryError, match=f'node "{op}') as failure:
+            program.run()
+        assert failure.value.status == ERROR_DATA
 
 
 def test_condition_must_be_one_element(winnow):

@@ -107,6 +107,8 @@ REFUSALS = {
     "cannot be joined along axis 0": lambda g, x: g.Concat(x, g.weight(2, 8, 7, 5), axis=0),
     "is too large": lambda g, x: g.Expand(x, [2**60, 2, 8, 7, 6]),
     "more than 8 dimensions": lambda g, x: g.Unsqueeze(x, [0, 1, 2, 3, 4]),
+    "elements is too large": lambda g, x: g.Range(0, 2**62, 1),
+    "steps of 0 do not reach": lambda g, x: g.Range(0, 5, 0),
     "input 1 is missing": lambda g, x: g.Add(x),
     "a step is 0": lambda g, x: g.Slice(x, [0], [1], [0], [0]),
     "out of range": lambda g, x: g.Gather(x, g.feed(np.array([2]))),

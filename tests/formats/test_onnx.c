@@ -73,7 +73,7 @@ Test(onnx, what_is_no_model_is_named) {
     cr_assert_eq(try_open(pointer, sizeof pointer - 1), WN_ERROR_FORMAT);
     assert_message_has("Git LFS pointer");
     cr_assert_eq(try_open(text, sizeof text - 1), WN_ERROR_FORMAT);
-    assert_message_has("no ONNX model");
+    assert_message_has("no ONNX, TFLite or TOSA model");
     cr_assert_eq(try_open("", 0), WN_ERROR_FORMAT);
     assert_message_has("empty");
     cr_assert_eq(wn_model_open(the.context, WN_TEST_SOURCE_DIR "/missing.onnx", &the.model, &the.error), WN_ERROR_IO);

@@ -78,7 +78,7 @@ static wn_view replace_known_slices(wn_importer *n, int depth) {
         for (int i = 0; i < depth; i++) {
             const int64_t size = wn_view_dim(data, i), index = *coordinates++;
             if (index < -size || index >= size)
-                return wn_onnx_invalid(n, "the index %lld is out of range", (long long)index);
+                return wn_graph_fail(g, WN_ERROR_DATA, "the index %lld is out of range", (long long)index);
             slice = slice * size + (index < 0 ? index + size : index);
         }
         sources[slice] = slices + update;

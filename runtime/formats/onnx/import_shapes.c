@@ -47,8 +47,10 @@ static wn_view range(wn_importer *n) {
     if (!length || !step)
         return WN_NO_VIEW;
     const double count = ceil(*length / *step);
-    if (*step == 0 || !(count <= (double)WN_MAX_OPERAND_BYTES))
+    if (*step == 0 || isnan(count))
         return wn_onnx_invalid(n, "steps of %g do not reach its limit", *step);
+    if (count > (double)WN_MAX_OPERAND_BYTES)
+        return wn_onnx_invalid(n, "its result of %g elements is too large", count);
     return wn_graph_add(g, (wn_call){"range", WN_OF(start, delta), WN_WITH(WN_INT("count", (int64_t)fmax(count, 0)))});
 }
 

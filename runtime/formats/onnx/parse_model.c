@@ -47,7 +47,7 @@ wn_status wn_onnx_open(wn_model *model, wn_bytes bytes, const char *path, wn_err
 
     /* Damage ends every reader early, so it is the cause of whatever else went wrong. Models begin with field 1. */
     if (damage != WN_INTACT && bytes.data[0] != '\x08')
-        return wn_fail(error, WN_ERROR_FORMAT, "it is no ONNX model");
+        return wn_fail(error, WN_ERROR_FORMAT, "it is no ONNX, TFLite or TOSA model");
     if (damage == WN_CUT_SHORT)
         return wn_fail(error, WN_ERROR_FORMAT,
                        "the model is truncated or damaged (%zu bytes); fetch or export it again", bytes.size);
