@@ -102,7 +102,8 @@ static wn_view stft(wn_importer *n) {
         wn_onnx_invalid(n,
                         "its signal must be [batch,length] or [batch,length,1], or [batch,length,2] without onesided");
     if (step < 1 || length < 1 || length > held || (window.storage && wn_view_elements(window) != length))
-        wn_onnx_invalid(n, "it needs a positive step, and frames that fit the signal and are as long as the window");
+        return wn_onnx_invalid(
+            n, "it needs a positive step, and frames that fit the signal and are as long as the window");
     if (wn_onnx_failed(n))
         return WN_NO_VIEW;
     /* The frames overlap where they lie. */
