@@ -39,7 +39,7 @@ typedef struct wn_tflite_importer {
 typedef struct wn_tflite_row {
     const char *name;
     wn_view (*import)(wn_tflite_importer *n);
-    size_t required_inputs;
+    unsigned required_inputs;
     unsigned forms;
     const char *op; /* tells the rows of one importer apart: mostly Winnow's op */
     bool has_state; /* it gives the variables among its inputs back, after its outputs */
