@@ -8,3 +8,5 @@ wn_add_suite(tuner SOURCES command.c model.c test_bad_input.c test_commands.c te
                            test_tune.c
                    LIBRARIES winnow-tuner test-sandbox)
 add_dependencies(test-tuner winnow-cli winnow-planted run-model)
+
+wn_add_suite(agreement SOURCES test_agreement.c LIBRARIES winnow-tuner model-fixture)

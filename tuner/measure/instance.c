@@ -2,14 +2,9 @@
 
 #include <math.h>
 
+#include "tuner/measure/agreement.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/statistics.h"
-
-/* Each program is within 1e-4 of the truth on models that behave, and a wrong kernel is off by far more than this. */
-#define FLOAT_DIFFERENCE_ALLOWED 1e-3
-
-/* An integer computed from floats, such as the index of the largest, may flip where two are nearly equal. */
-#define FLIPPED_SHARE_ALLOWED 0.01
 
 #define MIN_BURST_SECONDS 1e-3
 
@@ -103,36 +98,6 @@ wn_status wn_instance_time(const wn_instance *instance, int runs, double *second
     return WN_OK;
 }
 
-static double distance(double a, double b) {
-    if (a == b || (isnan(a) && isnan(b)))
-        return 0;
-    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
-}
-
-static void compare_outputs(const wn_instance *untuned, const wn_instance *tuned, wn_comparison *comparison) {
-    double largest = 0, farthest = 0, integers = 0, flipped = 0;
-    for (size_t i = 0; i < untuned->output_count; i++) {
-        const wn_result *output = wn_program_result(untuned->program, i), *other = wn_program_result(tuned->program, i);
-        const bool alike = output->dtype == other->dtype && wn_same_shape(&output->shape, &other->shape);
-        const int64_t count = alike ? wn_shape_elements(&output->shape) : 0;
-        farthest = alike ? farthest : INFINITY;
-        for (int64_t e = 0; e < count; e++) {
-            const double a = wn_load_float(output->dtype, output->data, e);
-            const double b = wn_load_float(output->dtype, other->data, e);
-            if (wn_dtype_is_float(output->dtype)) {
-                largest = isfinite(a) ? fmax(largest, fabs(a)) : largest;
-                farthest = fmax(farthest, distance(a, b));
-            } else {
-                integers++;
-                flipped += a != b;
-            }
-        }
-    }
-    comparison->difference = farthest > 0 ? farthest / largest : 0;
-    comparison->outputs_match =
-        comparison->difference <= FLOAT_DIFFERENCE_ALLOWED && flipped <= FLIPPED_SHARE_ALLOWED * integers;
-}
-
 wn_status wn_instances_compare(const wn_instance *untuned, const wn_instance *tuned, double seconds,
                                wn_comparison *comparison, wn_error *error) {
     const double deadline = wn_now() + seconds;
@@ -154,7 +119,8 @@ wn_status wn_instances_compare(const wn_instance *untuned, const wn_instance *tu
             WN_TRY(wn_instance_time(instances[side], burst, &samples[side].seconds[samples[side].count++], error));
         }
     }
-    compare_outputs(untuned, tuned, comparison); /* last, so that what goes wrong only in later runs shows */
+    /* Last, so that what goes wrong only in later runs shows. */
+    wn_compare_results(untuned->program, tuned->program, untuned->output_count, comparison);
     comparison->default_us = wn_samples_median(&samples[0]) * 1e6;
     comparison->tuned_us = wn_samples_median(&samples[1]) * 1e6;
     comparison->speedup = wn_paired_ratio(&samples[0], &samples[1]);

@@ -1,0 +1,83 @@
+#include "tuner/measure/agreement.h"
+
+#include <math.h>
+#include <string.h>
+
+/* In f32, each program is within 1e-4 of the truth on models that behave, and a wrong kernel is off by far more. */
+#define FLOAT_DIFFERENCE_ALLOWED 1e-3
+
+/* Where sums are rounded to a narrow dtype on the way, another order of summation moves a few by a whole step, and that
+ * spreads. Correct runtimes differ by this many steps at worst, and in root mean square. */
+#define WORST_STEPS_ALLOWED 12
+#define MEAN_STEPS_ALLOWED 3
+
+/* An integer computed from floats, such as the index of the largest, may flip where two are nearly equal. */
+#define FLIPPED_SHARE_ALLOWED 0.01
+
+/* The spacing of a problem's results as a share of the largest, if it rounds floats to them; else 0. */
+static double step_of(const wn_problem *problem) {
+    const wn_dtype dtype = problem->outputs[0].dtype;
+    if (!wn_dtype_is_float(wn_problem_dtype(problem)))
+        return 0;
+    if (wn_dtype_is_float(dtype))
+        return wn_dtype_epsilon(dtype);
+    return strstr(problem->op->name, "quantize") ? ldexp(1, 1 - wn_dtype_bits(dtype)) : 0;
+}
+
+/* The coarsest step from the first inexact plan on. Before that, all choices give the same bits. */
+static double coarsest_step(const wn_program *program) {
+    double step = 0;
+    bool inexact = false;
+    for (size_t i = 0; i < wn_program_plan_count(program); i++) {
+        const wn_plan *plan = wn_program_plan_at(program, i);
+        wn_problem problem;
+        if (wn_problem_scan(plan->context->ops, plan->context->op_count, plan->info.problem, &problem, NULL) != WN_OK)
+            continue;
+        inexact |= problem.op->tolerance && wn_dtype_is_float(problem.outputs[0].dtype);
+        step = inexact ? fmax(step, step_of(&problem)) : 0;
+    }
+    return step;
+}
+
+static double distance(double a, double b) {
+    if (a == b || (isnan(a) && isnan(b)))
+        return 0;
+    return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
+}
+
+typedef struct tally {
+    double count, largest, farthest, squares, unequal;
+} tally;
+
+static void add_result(tally *t, const wn_result *a, const wn_result *b) {
+    for (int64_t i = wn_shape_elements(&a->shape); i-- > 0;) {
+        const double value = wn_load_float(a->dtype, a->data, i),
+                     off = distance(value, wn_load_float(b->dtype, b->data, i));
+        t->count++;
+        t->largest = isfinite(value) ? fmax(t->largest, fabs(value)) : t->largest;
+        t->farthest = fmax(t->farthest, off);
+        t->squares += off * off;
+        t->unequal += off != 0;
+    }
+}
+
+static bool is_near(const tally *t, double least, double step) {
+    return t->farthest <= fmax(least, WORST_STEPS_ALLOWED * step) &&
+           sqrt(t->squares) <= fmax(least, MEAN_STEPS_ALLOWED * step) * sqrt(t->count);
+}
+
+void wn_compare_results(const wn_program *untuned, const wn_program *tuned, size_t count, wn_comparison *comparison) {
+    const double step = coarsest_step(untuned);
+    tally floats = {0}, codes = {0}, integers = {0};
+    for (size_t i = 0; i < count; i++) {
+        const wn_result *a = wn_program_result(untuned, i), *b = wn_program_result(tuned, i);
+        const bool holds_codes = step >= 0x1p-7 && a->dtype != WN_BOOL && wn_dtype_size(a->dtype) == 1;
+        if (a->dtype != b->dtype || !wn_same_shape(&a->shape, &b->shape))
+            floats.farthest = INFINITY;
+        else
+            add_result(wn_dtype_is_float(a->dtype) ? &floats : holds_codes ? &codes : &integers, a, b);
+    }
+    comparison->difference = floats.farthest > 0 ? floats.farthest / floats.largest : 0;
+    comparison->outputs_match = is_near(&floats, FLOAT_DIFFERENCE_ALLOWED * floats.largest, step * floats.largest) &&
+                                is_near(&codes, 0, 1) && integers.unequal <= FLIPPED_SHARE_ALLOWED * integers.count;
+}
