@@ -20,9 +20,18 @@ static void fill_roots(complex_number *roots, int64_t count, bool inverse) {
     }
 }
 
-static double get(const wn_problem *problem, const wn_work *work, int input, int64_t index) {
-    const wn_operand *x = &problem->inputs[input];
-    return wn_is_present(x) ? wn_load_float(x->dtype, work->buffers[input], wn_offset_of(x, index)) : 0;
+/* Adds a row of the input, turned by one root, to the line. */
+static void add_row(const wn_problem *problem, const wn_work *work, int64_t row, complex_number root,
+                    complex_number *line) {
+    const wn_operand *in = problem->inputs;
+    const int64_t starts[] = {wn_outer_offset(&in[0], 2, row),
+                              wn_is_present(&in[1]) ? wn_outer_offset(&in[1], 2, row) : 0};
+    for (int64_t x = 0; x < wn_dim(in, 2); x++) {
+        double parts[2] = {0};
+        for (int i = 0; i < 2 && wn_is_present(&in[i]); i++)
+            parts[i] = wn_load_float(in[i].dtype, work->buffers[i], starts[i] + x * in[i].strides[2]);
+        add_product(&line[x], (complex_number){parts[0], parts[1]}, root);
+    }
 }
 
 static wn_status run_rows(const wn_work *work, int64_t begin, int64_t end) {
@@ -33,17 +42,13 @@ static wn_status run_rows(const wn_work *work, int64_t begin, int64_t end) {
     fill_roots(along, width, problem->attributes[0].ints[0]);
     fill_roots(down, height, problem->attributes[0].ints[0]);
     for (int64_t row = begin; row < end; row++) {
-        for (int64_t x = 0; x < width; x++) {
+        for (int64_t x = 0; x < width; x++)
             line[x] = (complex_number){0};
-            for (int64_t y = 0, turn = 0; y < height; y++, turn = (turn + row) % height) {
-                const int64_t at = (row / height * height + y) * width + x;
-                add_product(&line[x], (complex_number){get(problem, work, 0, at), get(problem, work, 1, at)},
-                            down[turn]);
-            }
-        }
+        for (int64_t y = 0, turn = 0; y < height; y++, turn = (turn + row) % height)
+            add_row(problem, work, row / height * height + y, down[turn], line);
         for (int64_t column = 0; column < kept; column++) {
             complex_number sum = {0};
-            for (int64_t x = 0, turn = 0; x < width; x++, turn = (turn + column) % width)
+            for (int64_t x = 0, turn = 0; x < width; x++, turn += turn < width - column ? column : column - width)
                 add_product(&sum, line[x], along[turn]);
             for (int i = 0; i < 2; i++)
                 wn_store_float(problem->outputs[i].dtype, work->buffers[problem->input_count + i],

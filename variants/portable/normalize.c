@@ -1,54 +1,14 @@
 /* The references of softmax and the normalisations. A unit is one line. */
-#include "ops/axes.h"
 #include "variants/portable/formulas.h"
-#include "variants/portable/portable.h"
-
-typedef struct line {
-    const wn_work *work;
-    const wn_problem *problem;
-    wn_lines lines;
-    wn_dtype dtype;
-    int64_t length;
-    int64_t from, to; /* where it starts in the input and in the output */
-} line;
-
-typedef struct line_formula {
-    void (*apply)(const line *l);
-} line_formula;
-
-static int64_t position(const line *l, int64_t i) {
-    return l->from + wn_offset_of(&l->lines.along, i);
-}
+#include "variants/portable/lines.h"
 
 static double get(const line *l, int64_t i) {
-    return wn_load_float(l->dtype, l->work->buffers[0], position(l, i));
+    return wn_load_float(l->dtype, l->x, position(l, i));
 }
 
 static void put(const line *l, int64_t i, double value) {
-    wn_store_float(l->dtype, l->work->buffers[l->problem->input_count], l->to + wn_offset_of(&l->lines.output_along, i),
-                   value);
+    wn_store_float(l->dtype, l->y, l->to + wn_offset_of(&l->lines.output_along, i), value);
 }
-
-static wn_status each_line(const wn_work *work, int64_t begin, int64_t end) {
-    const wn_reference *p = work->params;
-    line l = {work, &p->problem, wn_lines_of(&p->problem), p->problem.inputs[0].dtype};
-    l.length = wn_elements(&l.lines.along);
-    for (int64_t index = begin; index < end; index++) {
-        l.from = wn_offset_of(&l.lines.across, index);
-        l.to = wn_offset_of(&l.lines.output_across, index);
-        ((const line_formula *)p->formula)->apply(&l);
-    }
-    return WN_OK;
-}
-
-#define LINE_VARIANT(id)                                                                                               \
-    static wn_status prepare_##id(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {                \
-        static const line_formula own = {id};                                                                          \
-        (void)knobs;                                                                                                   \
-        const wn_lines lines = wn_lines_of(problem);                                                                   \
-        return wn_add_reference(problem, plan, each_line, wn_elements(&lines.across), 25, &own);                       \
-    }                                                                                                                  \
-    REFERENCE_VARIANT(id, prepare_##id)
 
 static double mean_of(const line *l) {
     double sum = 0;
