@@ -38,6 +38,16 @@ wn_operand wn_places_in_lines(const wn_problem *problem) {
     return places;
 }
 
+void wn_keep_ends_of_lines(const wn_problem *problem, wn_random *random, void *data) {
+    const wn_operand *x = problem->inputs, places = wn_places_in_lines(problem);
+    const int64_t terms = wn_span_of(&places).high;
+    for (int64_t i = wn_elements(x); i-- > 0;)
+        if (wn_min(wn_offset_of(&places, i), terms - 1 - wn_offset_of(&places, i)) >= WN_END_TERMS)
+            wn_store_float(x->dtype, data, i, 0);
+    if (wn_elements(x) > terms || (terms <= WN_END_TERMS && wn_elements(problem->outputs) > 1))
+        wn_plant_nan(x, random, data);
+}
+
 /* So few values that the extreme of a line is mostly there twice, and both zeros. Some lines get a special one. */
 static void store_tied(wn_dtype dtype, void *data, int64_t index, int64_t length, wn_random *random) {
     static const double special[] = {NAN, NAN, INFINITY, -INFINITY};

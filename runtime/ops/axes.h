@@ -62,6 +62,11 @@ wn_status wn_check_flag(const wn_problem *problem, int attribute, wn_error *erro
 /* An operand whose offsets tell where each element of input 0 stands in its line. */
 wn_operand wn_places_in_lines(const wn_problem *problem);
 
+/* For the extreme round of a sum: clears all but so many terms at each end of a line, so that however long that is, its
+ * tolerance stays too small to hide a dropped tail. Plants a NaN, unless that would hide the only tail. */
+#define WN_END_TERMS 256
+void wn_keep_ends_of_lines(const wn_problem *problem, wn_random *random, void *data);
+
 /* Inputs for an op that looks for the extremes of lines. A random one hardly ever lies in a tail, so the first two
  * rounds have them at the ends. The last has ties, NaN and the limits of the dtype. */
 void wn_extremum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);

@@ -152,7 +152,7 @@ static wn_status make_trial(wn_case *subject, wn_round round, widened *wide, wn_
 static bool allocate_buffers(wn_case *subject, widened *wide) {
     const wn_allocator *allocator = &subject->context->allocator;
     const wn_problem *problem = &subject->problem;
-    for (int i = 0; i < problem->input_count; i++) {
+    for (int i = 0; i < WN_MAX_INPUTS; i++) {
         wide->inputs[i] = wn_allocate(allocator, wn_dense_bytes(&wide->problem.inputs[i]));
         if (!wide->inputs[i])
             return false;
@@ -198,24 +198,11 @@ static wn_status create(const wn_context *context, const wn_problem *problem, ui
     return fill_case(*created, error);
 }
 
-/* Moves the first value of each attribute that keys leave out to the other side of 1, and the next ones just above it,
- * so that a pair of bounds stays in order and near the results. Returns whether there is any. */
-static bool vary_attributes(wn_problem *problem) {
-    float next = 0;
-    for (int i = 0; i < WN_MAX_ATTRIBUTES; i++) {
-        const wn_attribute *attribute = &problem->op->attributes[i];
-        wn_attribute_value *value = &problem->attributes[i];
-        for (int v = 0; attribute->left_out_of_key && attribute->kind == WN_ATTRIBUTE_FLOATS && v < value->count; v++)
-            value->floats[v] = next = next > 0 ? next + 0.375F : value->floats[v] < 1 ? 1.125F : 0.25F;
-    }
-    return next > 0;
-}
-
 wn_status wn_case_create(const wn_context *context, const wn_problem *problem, uint64_t seed, wn_case **created,
                          wn_error *error) {
     wn_problem varied = *problem;
     wn_status status = create(context, problem, seed, WN_ROUND_COUNT, created, error);
-    if (status == WN_OK && vary_attributes(&varied) && wn_problem_finish(&varied, NULL) == WN_OK)
+    if (status == WN_OK && wn_vary_attributes(&varied))
         status = create(context, &varied, seed, WN_ROUND_ORDINARY + 1, &(*created)->varied, error);
     if (status != WN_OK) {
         wn_case_destroy(*created);

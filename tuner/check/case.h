@@ -37,6 +37,9 @@ struct wn_case {
     wn_case *varied;
 };
 
+/* Gives other valid values to the attributes that keys leave out. False if none can change. */
+bool wn_vary_attributes(wn_problem *problem);
+
 /* A plan over one round's constants. Without a store it packs its own. */
 wn_status wn_case_plan_round(wn_case *subject, wn_round round, const wn_choice *choice, bool streamed, wn_store *store,
                              wn_plan **plan, wn_error *error);

@@ -153,7 +153,17 @@ PROMOTING_OP(bitwise_xor, WN_DTYPES_INTB, .tolerance = NULL);
 
 /* Conditions */
 
-#define COMPARISON_OP(id) BINARY_OP(id, WN_DTYPES_REALB, wn_ufunc_compared, wn_infer_ufunc, ANY, .tolerance = NULL)
+/* Half of the values are 0 or 1, so that ties and false values abound. A lone value is each of them in turn. */
+static void tied_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
+    wn_elementwise_input(problem, input, round, random, data);
+    const wn_operand *operand = &problem->inputs[input];
+    for (int64_t i = round == WN_ROUND_EXTREME ? 0 : wn_elements(operand); i-- > 0;)
+        if (i == 0 || wn_one_in(random, 2))
+            wn_store_int(operand->dtype, data, i, (i == 0 || wn_one_in(random, 2)) == (round == WN_ROUND_ORDINARY));
+}
+
+#define COMPARISON_OP(id)                                                                                              \
+    BINARY_OP(id, WN_DTYPES_REALB, wn_ufunc_compared, wn_infer_ufunc, tied_input, .tolerance = NULL)
 
 COMPARISON_OP(equal);
 COMPARISON_OP(not_equal);
@@ -163,7 +173,7 @@ COMPARISON_OP(greater);
 COMPARISON_OP(greater_equal);
 
 /* binary_ufunc_realb_realb_to_realb_logical, with the halves too */
-#define LOGICAL_OP(id) BINARY_OP(id, WN_DTYPES_REALB, wn_ufunc_logical, wn_infer_ufunc, ANY, .tolerance = NULL)
+#define LOGICAL_OP(id) BINARY_OP(id, WN_DTYPES_REALB, wn_ufunc_logical, wn_infer_ufunc, tied_input, .tolerance = NULL)
 
 LOGICAL_OP(logical_and);
 LOGICAL_OP(logical_or);

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "ops/axes.h"
 #include "ops/elementwise.h"
 #include "ops/testing.h"
 
@@ -98,6 +99,7 @@ static wn_status infer_quantize(wn_problem *problem, wn_error *error) {
         return wn_fail(error, WN_ERROR_ARGUMENT, "it needs a zero point, or a dtype of codes such as out=i8");
     if (wn_dtype_is_float(dtype) ? problem->attributes[TIES].ints[0] != 0 : problem->attributes[SATURATE].ints[0] != 1)
         return wn_fail(error, WN_ERROR_ARGUMENT, "ties are for integer codes, and saturate=0 is for floats");
+    WN_TRY(wn_check_flag(problem, SATURATE, error));
     WN_TRY(check_range(problem, dtype, error));
     return wn_infer_broadcast(problem, dtype, error);
 }
@@ -277,6 +279,19 @@ static wn_status infer_softmax(wn_problem *problem, wn_error *error) {
     return WN_OK;
 }
 
+/* Over a long row of any codes, every result is the lowest. So in the turned round a few stand out from the rest, the
+ * first and the last among them. */
+static void softmax_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
+    const wn_operand *x = &problem->inputs[input];
+    const int64_t length = wn_dim(x, -1);
+    wn_code_input(problem, input, round, random, data);
+    for (int64_t i = round == WN_ROUND_TURNED ? wn_elements(x) : 0; i-- > 0;) {
+        const bool high = i % length == 0 || i % length == length - 1 || wn_one_in(random, 1 + length / 8);
+        const int64_t step = wn_random_int(random, 0, 3);
+        wn_store_int(x->dtype, data, i, high ? wn_dtype_highest(x->dtype) - step : wn_dtype_lowest(x->dtype) + step);
+    }
+}
+
 static void softmax_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
     problem->inputs[0] = wn_random_operand(random, dtype, 1, 3, 200);
     problem->outputs[0].dtype = random_dtype(PROBABILITY_DTYPES, random);
@@ -286,4 +301,4 @@ static void softmax_problem(wn_problem *problem, wn_dtype dtype, wn_random *rand
 
 WN_OP(quantized_softmax, .inputs = {{"x", WN_DTYPES_BYTE, .in_place = true}},
       .attributes = {WN_FLOAT_ATTRIBUTE("scale", 1), WN_FLOAT_ATTRIBUTE("beta", 1)}, .infer = infer_softmax,
-      .make_input = wn_code_input, .make_problem = softmax_problem);
+      .make_input = softmax_input, .make_problem = softmax_problem);

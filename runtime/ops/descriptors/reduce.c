@@ -67,11 +67,7 @@ static void integer_terms(const wn_problem *problem, wn_round round, wn_random *
                                                          : wn_random_int(random, small ? 0 : -9, 9));
 }
 
-/* Terms this far from both ends of a sum are left out of its extreme round. */
-#define EDGE_TERMS 256
-
-/* The turned round has one sign throughout, on which a lone accumulator drifts. The extreme one has terms only near the
- * ends of each sum, so that however long that is, its tolerance stays too small to hide a dropped tail. */
+/* The turned round has one sign throughout, on which a lone accumulator drifts. */
 static void sum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     const wn_operand *x = &problem->inputs[input];
     if (!wn_dtype_is_float(x->dtype)) {
@@ -79,16 +75,10 @@ static void sum_input(const wn_problem *problem, int input, wn_round round, wn_r
         return;
     }
     wn_fill_terms(x, 1, random, data);
-    const wn_operand places = wn_places_in_lines(problem);
-    const int64_t terms = wn_span_of(&places).high;
-    for (int64_t i = round != WN_ROUND_ORDINARY ? wn_elements(x) : 0; i-- > 0;) {
-        if (round == WN_ROUND_TURNED)
-            wn_store_float(x->dtype, data, i, -fabs(wn_load_float(x->dtype, data, i)));
-        else if (wn_min(wn_offset_of(&places, i), terms - 1 - wn_offset_of(&places, i)) >= EDGE_TERMS)
-            wn_store_float(x->dtype, data, i, 0);
-    }
-    if (round == WN_ROUND_EXTREME && wn_elements(problem->outputs) > 1)
-        wn_plant_nan(x, random, data);
+    for (int64_t i = round == WN_ROUND_TURNED ? wn_elements(x) : 0; i-- > 0;)
+        wn_store_float(x->dtype, data, i, -fabs(wn_load_float(x->dtype, data, i)));
+    if (round == WN_ROUND_EXTREME)
+        wn_keep_ends_of_lines(problem, random, data);
 }
 
 /* One element at most decides a line: the last, then the first, then any. */

@@ -28,7 +28,7 @@ static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random)
 static void sum_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     wn_fill_terms(&problem->inputs[input], round == WN_ROUND_TURNED ? -1 : 1, random, data);
     if (round == WN_ROUND_EXTREME)
-        wn_plant_nan(&problem->inputs[input], random, data);
+        wn_keep_ends_of_lines(problem, random, data);
 }
 
 static double sum_tolerance(const wn_problem *problem, wn_expectation expected) {
@@ -39,11 +39,16 @@ static double product_tolerance(const wn_problem *problem, wn_expectation expect
     return length_of(problem) * WN_F32_EPSILON / 2 * fabs(expected.value);
 }
 
-/* The extreme round has terms whose powers overflow or vanish, and runs of infinities. */
+/* The turned round rises at the end of each line, where terms would otherwise be too small beside the total to be
+ * missed. The extreme round has terms whose powers overflow or vanish, and runs of infinities. */
 static void exponent_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
-    const wn_operand *x = &problem->inputs[input];
+    const wn_operand *x = &problem->inputs[input], places = wn_places_in_lines(problem);
+    const int64_t length = wn_span_of(&places).high, level = wn_max(length - WN_END_TERMS, 0);
     for (int64_t i = 0; i < wn_elements(x); i++) {
-        const double term = wn_random_float(random, -4, 4) * (round == WN_ROUND_TURNED ? -1 : 1);
+        const int64_t place = wn_offset_of(&places, i);
+        const int64_t step = problem->attributes[2].ints[0] ? length - 1 - place : place;
+        const double noise = wn_random_float(random, -4, 4);
+        const double term = round == WN_ROUND_TURNED ? (double)wn_max(step - level, 0) / 8 - noise : noise;
         const double extreme = wn_one_in(random, 40) ? INFINITY : wn_one_in(random, 3) ? -INFINITY : 50 * term;
         wn_store_float(x->dtype, data, i, round == WN_ROUND_EXTREME ? extreme : term);
     }
