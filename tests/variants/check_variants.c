@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tests/support/flags.h"
 #include "tuner/check/check.h"
 
 #ifdef WN_TEST_WIDE_ISA
@@ -132,25 +133,14 @@ static const char *report_isas(const harness *h) {
     return widest;
 }
 
-static bool read_options(harness *h, int argc, char **argv) {
-    for (int i = 1; i + 1 < argc; i += 2) {
-        if (strcmp(argv[i], "--problems") == 0)
-            h->problems = strtol(argv[i + 1], NULL, 10);
-        else if (strcmp(argv[i], "--seed") == 0)
-            h->seed = strtol(argv[i + 1], NULL, 10);
-        else if (strcmp(argv[i], "--op") == 0)
-            h->op = argv[i + 1];
-        else if (strcmp(argv[i], "--expect-isa") == 0)
-            h->expected_isa = argv[i + 1];
-        else
-            return false;
-    }
-    return argc % 2 == 1;
-}
-
 int main(int argc, char **argv) {
     harness h = {.problems = 12, .seed = 1};
-    if (!read_options(&h, argc, argv)) {
+    const flag flags[] = {{"--problems", &h.problems},
+                          {"--seed", &h.seed},
+                          {"--op", .text = &h.op},
+                          {"--expect-isa", .text = &h.expected_isa},
+                          {0}};
+    if (!read_flags(flags, argc, argv)) {
         fprintf(stderr, "usage: check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME]\n");
         return 2;
     }

@@ -44,6 +44,8 @@ static wn_status settle_attributes(wn_problem *problem, wn_error *error) {
     const wn_operand *q = &problem->inputs[Q];
     if (attributes[SCALE].count > 1 || attributes[SOFTCAP].count > 1 || attributes[POSITION].count > 1)
         return wn_fail(error, WN_ERROR_ARGUMENT, "scale, softcap and position take one value each");
+    if (attributes[SCALE].count && isinf(attributes[SCALE].floats[0]))
+        return wn_fail(error, WN_ERROR_ARGUMENT, "scale must be finite");
     if (attributes[SOFTCAP].count && !(attributes[SOFTCAP].floats[0] > 0 && isfinite(attributes[SOFTCAP].floats[0])))
         return wn_fail(error, WN_ERROR_ARGUMENT, "softcap must be positive and finite; leave it out for none");
     WN_TRY(wn_expect_within(problem, CAUSAL, 0, 1, error));

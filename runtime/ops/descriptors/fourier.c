@@ -2,6 +2,7 @@
  */
 #include <math.h>
 
+#include "ops/axes.h"
 #include "ops/testing.h"
 
 static wn_status infer(wn_problem *problem, wn_error *error) {
@@ -12,6 +13,7 @@ static wn_status infer(wn_problem *problem, wn_error *error) {
         shape.dims[2] = shape.dims[2] / 2 + 1;
     else if (!wn_same_shape(&shape, &problem->inputs[1].shape))
         return wn_fail(error, WN_ERROR_ARGUMENT, "the real and imaginary parts must have one shape");
+    WN_TRY(wn_check_flag(problem, 0, error));
     problem->output_count = 2;
     problem->outputs[0] = problem->outputs[1] = wn_dense(wn_problem_dtype(problem), 3, shape.dims);
     return WN_OK;

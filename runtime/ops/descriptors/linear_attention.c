@@ -99,6 +99,8 @@ static wn_status infer_prep(wn_problem *problem, wn_error *error) {
         return wn_fail(error, WN_ERROR_ARGUMENT,
                        "after q and k, x has %lld channels, which do not make %lld heads of v", (long long)rest,
                        (long long)value_heads);
+    if (problem->attributes[WN_PREP_EPSILON].floats[0] < 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "epsilon must not be negative");
     const wn_dtype dtype = wn_problem_dtype(problem);
     problem->output_count = 3;
     problem->outputs[0] = problem->outputs[1] = wn_shaped(dtype, WN_SHAPE(dims[0], dims[1], key_heads, key_size));

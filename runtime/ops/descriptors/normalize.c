@@ -92,6 +92,8 @@ static wn_status infer_layer_norm(wn_problem *problem, wn_error *error) {
     const wn_operand *x = &problem->inputs[0];
     if (x->shape.rank == 0)
         return wn_fail(error, WN_ERROR_ARGUMENT, "x needs a rank of at least 1");
+    if (problem->attributes[0].floats[0] < 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "epsilon must not be negative");
     for (int i = 1; i < problem->input_count; i++) {
         const wn_operand *input = &problem->inputs[i];
         if (wn_is_present(input) && (input->shape.rank != 1 || wn_dim(input, 0) != wn_dim(x, -1)))

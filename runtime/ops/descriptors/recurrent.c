@@ -1,6 +1,7 @@
 /* Recurrent layers over whole sequences. */
 #include <math.h>
 
+#include "ops/axes.h"
 #include "ops/recurrent.h"
 #include "ops/testing.h"
 
@@ -30,6 +31,9 @@ static wn_status infer(wn_problem *problem, wn_error *error) {
         wn_print_shape(&text, &wanted);
         return wn_fail(error, WN_ERROR_ARGUMENT, "%s must have the shape %s", problem->op->inputs[i].name, shape);
     }
+    for (int i = 0; i < WN_MAX_ATTRIBUTES && problem->op->attributes[i].name; i++)
+        if (problem->op->attributes[i].kind == WN_ATTRIBUTE_INTS)
+            WN_TRY(wn_check_flag(problem, i, error));
     if (r.clip <= 0 || (r.cell == WN_CELL_LSTM && r.cell_clip <= 0))
         return wn_fail(error, WN_ERROR_ARGUMENT, "a clip must be positive");
     const int64_t dims[] = {r.steps, r.batch, r.size};
