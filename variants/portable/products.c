@@ -141,7 +141,7 @@ static void finish(const product *p, int64_t index, int64_t channel, total sum) 
                    wn_activate(p->activation.kind, p->activation.args, sum.real));
 }
 
-/* matmul. In f32 and f64, neighbouring outputs are summed together, so that b is read along its rows. */
+/* matmul. In floats, neighbouring outputs are summed together, so that b is read along its rows. */
 
 #define RUN 128
 
@@ -152,10 +152,14 @@ static inline void add_multiple(bool single, double *sums, double factor, line b
 
 static void sum_rows(line a, line b_row, int64_t row_step, int64_t depth, int64_t count, double *sums) {
     for (int64_t k = 0; k < depth; k++, b_row.start += row_step) {
+        const double factor = wn_load_float(a.dtype, a.data, a.start + k * a.step);
         if (a.dtype == WN_F32)
-            add_multiple(true, sums, element(true, a.data, a.start + k * a.step), b_row, count);
+            add_multiple(true, sums, factor, b_row, count);
+        else if (a.dtype == WN_F64)
+            add_multiple(false, sums, factor, b_row, count);
         else
-            add_multiple(false, sums, element(false, a.data, a.start + k * a.step), b_row, count);
+            for (int64_t i = 0; i < count; i++)
+                sums[i] += factor * wn_load_float(b_row.dtype, b_row.data, b_row.start + i * b_row.step);
     }
 }
 
@@ -164,7 +168,6 @@ static wn_status multiply(const wn_work *work, int64_t begin, int64_t end) {
     WN_TRY(start(work, &p));
     const wn_operand *output = p.problem->outputs;
     const wn_operand a = wn_matmul_operand(p.problem, WN_SOURCE), b = wn_matmul_operand(p.problem, WN_WEIGHTS);
-    const bool together = a.dtype == WN_F32 || a.dtype == WN_F64;
     const int rank = output->shape.rank;
     const int64_t rows = wn_dim(output, -2), columns = wn_dim(output, -1), depth = wn_dim(&a, -1);
     const int64_t down = wn_stride(&b, -2), across = wn_stride(&b, -1);
@@ -174,11 +177,11 @@ static wn_status multiply(const wn_work *work, int64_t begin, int64_t end) {
         const int64_t b_start = wn_outer_offset(&b, rank - 2, row / rows) + column * across;
         const line left = line_of(&p, WN_SOURCE, 0, wn_outer_offset(&a, rank - 1, row), wn_stride(&a, -1));
         double sums[RUN] = {0};
-        if (together)
+        if (!p.integer)
             sum_rows(left, line_of(&p, WN_WEIGHTS, 0, b_start, across), down, depth, count, sums);
         for (int64_t i = 0; i < count; i++) {
             total sum = {sums[i]};
-            if (!together)
+            if (p.integer)
                 accumulate(&p, left, line_of(&p, WN_WEIGHTS, column + i, b_start + i * across, down), depth, 0, &sum);
             finish(&p, index++, column + i, sum);
         }
@@ -234,19 +237,24 @@ static total convolve_one(const product *p, const convolution *c, int64_t pixel,
     const int64_t out_x = pixel % w->x.out, out_y = row % w->y.out, out_z = plane % w->z.out;
     const int64_t group = channel / (wn_dim(&c->weights, 0) / (wn_dim(&c->x, 4) / depth));
     const int64_t origin = plane / w->z.out * x_strides[0] + group * depth * x_strides[4];
-    line pixels = line_of(p, WN_SOURCE, 0, 0, x_strides[4]), taps = line_of(p, WN_WEIGHTS, channel, 0, strides[4]);
+    /* With one channel to a group, the taps of a row make up a line in place of the channels. */
+    const bool by_rows = depth == 1 && !c->transposed;
+    const wn_range columns = c->transposed ? (wn_range){0, w->x.taps} : wn_taps_inside(&w->x, out_x);
+    const int64_t count = by_rows ? columns.end - columns.first : depth;
+    line pixels = line_of(p, WN_SOURCE, 0, 0, by_rows ? w->x.dilation * x_strides[3] : x_strides[4]);
+    line taps = line_of(p, WN_WEIGHTS, channel, 0, strides[by_rows ? 3 : 4]);
     total sum = {0};
     for (int64_t kz = 0; kz < w->z.taps; kz++) {
         const int64_t z = source_of(c, &w->z, out_z, kz);
         for (int64_t ky = 0; ky < w->y.taps && z >= 0; ky++) {
             const int64_t y = source_of(c, &w->y, out_y, ky);
-            for (int64_t kx = 0; kx < w->x.taps && y >= 0; kx++) {
+            for (int64_t kx = columns.first; kx < columns.end && y >= 0; kx += by_rows ? count : 1) {
                 const int64_t x = source_of(c, &w->x, out_x, kx);
                 if (x < 0)
                     continue;
                 pixels.start = origin + z * x_strides[1] + y * x_strides[2] + x * x_strides[3];
                 taps.start = channel * strides[0] + kz * strides[1] + ky * strides[2] + kx * strides[3];
-                accumulate(p, pixels, taps, depth, channel, &sum);
+                accumulate(p, pixels, taps, count, channel, &sum);
             }
         }
     }
