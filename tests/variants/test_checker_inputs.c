@@ -72,3 +72,8 @@ Test(cases, have_results_that_vary_to_the_end) {
     cr_expect(end_varies("cumulative_sum f32[400000]", 1, 1));
     cr_expect(end_varies("cumulative_log_sum_exp f32[50000]", 1, 16));
 }
+
+Test(cases, have_valid_indices_where_tuples_overlap) {
+    const wn_verdict verdict = verdict_of(context, "gather_nd f32[2,50] i32[30,2]:strides=1,1", "portable.gather_nd");
+    cr_expect_eq(verdict.outcome, WN_OUTCOME_PASSED, "%s", verdict.detail);
+}

@@ -80,17 +80,24 @@ static void simplify_gather(wn_problem *problem) {
     wn_make_dense(output);
 }
 
+static bool repeats_elements(wn_operand operand) {
+    for (int i = 0; i < operand.shape.rank; i++)
+        operand.strides[i] = wn_max(operand.strides[i], -operand.strides[i]);
+    return wn_operand_check(&operand, true, NULL) != WN_OK;
+}
+
 /* The ordinary indices are spread over the table, the turned ones count from its end, and the extreme ones meet at its
  * two ends. */
 static void fill_indices(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     const wn_operand *indices = &problem->inputs[input];
     wn_lookup lookup;
     wn_lookup_in(problem, indices - 1, indices, &lookup, NULL);
-    int64_t least = INT32_MAX; /* a tuple with a stride of 0 repeats one index for all dimensions */
+    const bool shared = repeats_elements(*indices); /* one index may then serve several dimensions */
+    int64_t least = INT32_MAX;
     for (int i = 0; i < lookup.depth; i++)
         least = wn_min(least, lookup.sizes[i]);
     for (int64_t i = 0; i < wn_elements(indices); i++) {
-        const int64_t size = lookup.index_step ? wn_min(lookup.sizes[i % lookup.depth], INT32_MAX) : least;
+        const int64_t size = shared ? least : wn_min(lookup.sizes[i % lookup.depth], INT32_MAX);
         const int64_t index =
             round == WN_ROUND_EXTREME ? wn_random_int(random, 0, 1) * (size - 1) : wn_random_int(random, 0, size - 1);
         const bool from_end = round == WN_ROUND_TURNED || (round == WN_ROUND_EXTREME && wn_one_in(random, 2));
