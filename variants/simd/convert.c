@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#define EACH(index, count) _Pragma("omp simd") for (int64_t index = 0; (index) < (count); (index)++)
-
 WN_INLINE uint32_t bits_of(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -100,8 +98,48 @@ static int64_t to_f16_natively(const float *source, uint16_t *target, int64_t co
 #define to_f16_natively(source, target, count) 0
 #endif
 
-static void one_by_one(wn_dtype from, const void *source, wn_dtype to, void *target, int64_t count) {
-    for (int64_t i = 0; i < count; i++)
+typedef void conversion(const void *source, void *target, int64_t count);
+
+#define CONVERSION(name, from, to, result)                                                                             \
+    static void name(const void *source, void *target, int64_t count) {                                                \
+        EACH (i, count) {                                                                                              \
+            const from x = ((const from *)source)[i];                                                                  \
+            ((to *)target)[i] = (to)(result);                                                                          \
+        }                                                                                                              \
+    }
+
+CONVERSION(same_32, int32_t, int32_t, x)
+CONVERSION(f64_to_f32, double, float, x)
+CONVERSION(f16_to_f32, uint16_t, float, decode(F16, x))
+CONVERSION(bf16_to_f32, uint16_t, float, float_of((uint32_t)x << 16))
+CONVERSION(f8e4m3_to_f32, uint8_t, float, decode(F8E4M3, x))
+CONVERSION(f8e5m2_to_f32, uint8_t, float, decode(F8E5M2, x))
+CONVERSION(i8_to_f32, int8_t, float, x)
+CONVERSION(u8_to_f32, uint8_t, float, x)
+CONVERSION(i16_to_f32, int16_t, float, x)
+CONVERSION(u16_to_f32, uint16_t, float, x)
+CONVERSION(i32_to_f32, int32_t, float, x)
+
+CONVERSION(f32_to_f64, float, double, x)
+CONVERSION(f32_to_f16, float, uint16_t, encode(F16, x))
+CONVERSION(f32_to_bf16, float, uint16_t, encode_bf16(x))
+CONVERSION(f32_to_f8e4m3, float, uint8_t, encode(F8E4M3, x))
+CONVERSION(f32_to_f8e5m2, float, uint8_t, encode(F8E5M2, x))
+CONVERSION(f32_to_bool, float, uint8_t, x != 0)
+
+CONVERSION(i8_to_i32, int8_t, int32_t, x)
+CONVERSION(u8_to_i32, uint8_t, int32_t, x)
+CONVERSION(i16_to_i32, int16_t, int32_t, x)
+CONVERSION(u16_to_i32, uint16_t, int32_t, x)
+
+CONVERSION(i32_to_bool, int32_t, uint8_t, x != 0)
+CONVERSION(low_8, int32_t, uint8_t, x)
+CONVERSION(low_16, int32_t, uint16_t, x)
+
+static void convert(conversion *loop, wn_dtype from, const void *source, wn_dtype to, void *target, int64_t count) {
+    if (loop)
+        loop(source, target, count);
+    for (int64_t i = 0; !loop && i < count; i++)
         wn_convert(from, source, i, to, target, i);
 }
 
@@ -112,80 +150,38 @@ static wn_dtype held_as(wn_dtype dtype) {
     return wn_dtype_is_unsigned(dtype) ? WN_U8 : WN_I8;
 }
 
-#define READ(type, result)                                                                                             \
-    EACH (i, count) {                                                                                                  \
-        const type x = ((const type *)source)[i];                                                                      \
-        target[i] = (result);                                                                                          \
-    }                                                                                                                  \
-    break
-
-#define WRITE(type, result)                                                                                            \
-    EACH (i, count)                                                                                                    \
-        ((type *)target)[i] = (type)(result);                                                                          \
-    break
-
 void wn_to_f32(wn_dtype dtype, const void *source, float *target, int64_t count) {
-    if (dtype == WN_F16) {
-        const int64_t done = from_f16_natively(source, target, count);
-        source = (const uint16_t *)source + done, target += done, count -= done;
-    }
-    switch (held_as(dtype)) {
-    case WN_F32: READ(float, x);
-    case WN_F64: READ(double, (float)x);
-    case WN_F16: READ(uint16_t, decode(F16, x));
-    case WN_BF16: READ(uint16_t, float_of((uint32_t)x << 16));
-    case WN_F8E4M3: READ(uint8_t, decode(F8E4M3, x));
-    case WN_F8E5M2: READ(uint8_t, decode(F8E5M2, x));
-    case WN_I8: READ(int8_t, (float)x);
-    case WN_U8: READ(uint8_t, (float)x);
-    case WN_I16: READ(int16_t, (float)x);
-    case WN_U16: READ(uint16_t, (float)x);
-    case WN_I32: READ(int32_t, (float)x);
-    default: one_by_one(dtype, source, WN_F32, target, count);
-    }
+    static conversion *const loops[WN_DTYPE_COUNT] = {
+        [WN_F32] = same_32,          [WN_F64] = f64_to_f32,       [WN_F16] = f16_to_f32, [WN_BF16] = bf16_to_f32,
+        [WN_F8E4M3] = f8e4m3_to_f32, [WN_F8E5M2] = f8e5m2_to_f32, [WN_I8] = i8_to_f32,   [WN_U8] = u8_to_f32,
+        [WN_I16] = i16_to_f32,       [WN_U16] = u16_to_f32,       [WN_I32] = i32_to_f32};
+    const int64_t done = dtype == WN_F16 ? from_f16_natively(source, target, count) : 0;
+    convert(loops[held_as(dtype)], dtype, (const char *)source + 2 * done, WN_F32, target + done, count - done);
 }
 
 void wn_from_f32(wn_dtype dtype, const float *source, void *target, int64_t count) {
-    if (dtype == WN_F16) {
-        const int64_t done = to_f16_natively(source, target, count);
-        source += done, target = (uint16_t *)target + done, count -= done;
-    }
-    switch (dtype) {
-    case WN_F32: WRITE(float, source[i]);
-    case WN_F64: WRITE(double, source[i]);
-    case WN_F16: WRITE(uint16_t, encode(F16, source[i]));
-    case WN_BF16: WRITE(uint16_t, encode_bf16(source[i]));
-    case WN_F8E4M3: WRITE(uint8_t, encode(F8E4M3, source[i]));
-    case WN_F8E5M2: WRITE(uint8_t, encode(F8E5M2, source[i]));
-    case WN_BOOL: WRITE(uint8_t, source[i] != 0);
-    default: one_by_one(WN_F32, source, dtype, target, count);
-    }
+    static conversion *const loops[WN_DTYPE_COUNT] = {
+        [WN_F32] = same_32,          [WN_F64] = f32_to_f64,       [WN_F16] = f32_to_f16,  [WN_BF16] = f32_to_bf16,
+        [WN_F8E4M3] = f32_to_f8e4m3, [WN_F8E5M2] = f32_to_f8e5m2, [WN_BOOL] = f32_to_bool};
+    const int64_t done = dtype == WN_F16 ? to_f16_natively(source, target, count) : 0;
+    convert(loops[dtype], WN_F32, source + done, dtype, (char *)target + 2 * done, count - done);
 }
 
 void wn_to_i32(wn_dtype dtype, const void *source, int32_t *target, int64_t count) {
-    switch (held_as(dtype)) {
-    case WN_I8: READ(int8_t, (int32_t)x);
-    case WN_U8: READ(uint8_t, x);
-    case WN_I16: READ(int16_t, x);
-    case WN_U16: READ(uint16_t, x);
-    case WN_I32:
-    case WN_U32: READ(int32_t, x);
-    default: one_by_one(dtype, source, WN_I32, target, count);
-    }
+    static conversion *const loops[WN_DTYPE_COUNT] = {[WN_I8] = i8_to_i32,   [WN_U8] = u8_to_i32, [WN_I16] = i16_to_i32,
+                                                      [WN_U16] = u16_to_i32, [WN_I32] = same_32,  [WN_U32] = same_32};
+    convert(loops[held_as(dtype)], dtype, source, WN_I32, target, count);
 }
 
 void wn_from_i32(wn_dtype dtype, const int32_t *source, void *target, int64_t count) {
-    const int32_t highest = (int32_t)(wn_dtype_highest(dtype) & 0xff),
-                  sign = (int32_t) - (wn_dtype_lowest(dtype) % 256);
-    switch (wn_dtype_in(dtype, WN_DTYPES_SMALL_INT) ? WN_I4 : dtype) {
-    case WN_BOOL: WRITE(uint8_t, source[i] != 0);
-    case WN_I4: WRITE(uint8_t, (source[i] & highest) - (source[i] & sign));
-    case WN_I8:
-    case WN_U8: WRITE(uint8_t, source[i]);
-    case WN_I16:
-    case WN_U16: WRITE(uint16_t, source[i]);
-    case WN_I32:
-    case WN_U32: WRITE(int32_t, source[i]);
-    default: one_by_one(WN_I32, source, dtype, target, count);
+    static conversion *const loops[WN_DTYPE_COUNT] = {
+        [WN_BOOL] = i32_to_bool, [WN_I8] = low_8,    [WN_U8] = low_8,   [WN_I16] = low_16,
+        [WN_U16] = low_16,       [WN_I32] = same_32, [WN_U32] = same_32};
+    if (!wn_dtype_in(dtype, WN_DTYPES_SMALL_INT)) {
+        convert(loops[dtype], WN_I32, source, dtype, target, count);
+        return;
     }
+    const int32_t highest = (int32_t)wn_dtype_highest(dtype), sign = (int32_t)-wn_dtype_lowest(dtype);
+    EACH (i, count)
+        ((uint8_t *)target)[i] = (uint8_t)((source[i] & highest) - (source[i] & sign));
 }

@@ -11,6 +11,9 @@
     (WN_DTYPE_BIT(WN_I32) | WN_DTYPE_BIT(WN_I16) | WN_DTYPE_BIT(WN_U16) | WN_DTYPE_BIT(WN_I8) | WN_DTYPE_BIT(WN_U8) |  \
      WN_DTYPES_SMALL_INT | WN_DTYPES_BOOL)
 
+/* A loop that the compiler vectorises. */
+#define EACH(index, count) _Pragma("omp simd") for (int64_t index = 0; (index) < (count); (index)++)
+
 #define wn_to_f32 WN_PER_ISA(wn_to_f32)
 #define wn_from_f32 WN_PER_ISA(wn_from_f32)
 #define wn_to_i32 WN_PER_ISA(wn_to_i32)

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#define EACH(index, count) _Pragma("omp simd") for (int64_t index = 0; (index) < (count); (index)++)
-
 typedef void recast_loop(const void *source, void *target, int64_t count);
 
 static void one_by_one(wn_dtype from, const void *source, wn_dtype to, void *target, int64_t count) {

@@ -178,9 +178,9 @@ static wn_status run_blocks(const wn_work *work, int64_t begin, int64_t end) {
     const layer *p = work->params;
     for (int64_t first = begin * p->rows; first < end * p->rows; first += p->rows) {
         const int64_t count = wn_min(p->rows, p->r.batch - first);
-        row_state states[MAX_ROWS] = {0};
-        for (int64_t i = 0; i < p->rows; i++) {
-            states[i] = start_row(p, work, first + i);
+        row_state states[MAX_ROWS];
+        for (int64_t i = 0; i < MAX_ROWS; i++) {
+            states[i] = i == 0 || i < p->rows ? start_row(p, work, first + i) : states[0];
             if (states[i].length < 0)
                 return WN_ERROR_DATA;
         }

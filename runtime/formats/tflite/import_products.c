@@ -20,7 +20,7 @@ static wn_view rounded_to_bytes(wn_graph *g, wn_view x, unsigned axes, bool asym
     const wn_view zero = asymmetric ? wn_graph_map(g, (wn_call){"quantize", WN_OF(depth, scale), .dtype = WN_U8})
                                     : wn_graph_scalar(g, WN_I8, 0);
     const wn_view codes =
-        wn_graph_map(g, (wn_call){"quantize", WN_OF(x, scale, zero), WN_WITH(WN_WORD("ties", "away"))});
+        wn_graph_map(g, (wn_call){"quantize", WN_OF(x, scale, zero), WN_WITH(WN_WORD("rounding", "half_away"))});
     return wn_graph_map(g, (wn_call){"dequantize", WN_OF(codes, scale, zero)});
 }
 

@@ -8,7 +8,7 @@ static wn_view quantize(wn_tflite_importer *n) {
     if (wn_dtype_is_float(wn_view_dtype(n->inputs[0]))) {
         const wn_view scales = wn_tflite_scales(n, output), zero_points = wn_tflite_zero_points(n, output);
         return wn_graph_map(n->graph, (wn_call){"quantize", WN_OF(n->inputs[0], scales, zero_points),
-                                                WN_WITH(WN_WORD("ties", "away"))});
+                                                WN_WITH(WN_WORD("rounding", "half_away"))});
     }
     const wn_tflite_coding in = wn_tflite_input_coding(n, 0), out = wn_tflite_output_coding(n);
     return wn_tflite_rescale(n, n->inputs[0], wn_tflite_zero_code(n, in),

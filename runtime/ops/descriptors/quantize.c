@@ -76,7 +76,7 @@ void wn_code_input(const wn_problem *problem, int input, wn_round round, wn_rand
 enum { X, SCALE, ZERO_POINT };
 enum { TIES = RANGE + 1, SCALING, SATURATE };
 
-static const char *const tie_words[] = {"even", "away", NULL};
+static const char *const rounding_words[] = {"nearest", "half_away", NULL};
 static const char *const scaling_words[] = {"divide", "multiply", NULL};
 
 wn_quantizer wn_quantizer_of(const wn_problem *problem) {
@@ -154,8 +154,8 @@ static void dequantize_problem(wn_problem *problem, wn_dtype dtype, wn_random *r
 
 WN_OP(quantize, WN_ELEMENTWISE,
       .inputs = {{"x", REAL_DTYPES}, {"scale", WN_DTYPES_F32}, {"zero_point", CODE_DTYPES, .optional = true}},
-      .attributes = {RANGE_ATTRIBUTE, WN_WORD_ATTRIBUTE("ties", tie_words), WN_WORD_ATTRIBUTE("scaling", scaling_words),
-                     WN_INT_ATTRIBUTE("saturate", 1)},
+      .attributes = {RANGE_ATTRIBUTE, WN_WORD_ATTRIBUTE("rounding", rounding_words),
+                     WN_WORD_ATTRIBUTE("scaling", scaling_words), WN_INT_ATTRIBUTE("saturate", 1)},
       .infer = infer_quantize, .make_input = conversion_input, .make_problem = quantize_problem);
 
 WN_OP(dequantize, WN_ELEMENTWISE,
