@@ -25,12 +25,12 @@ suites() {
     ctest --preset "$1" --parallel "$(nproc)"
 }
 
-# emulate ARCHITECTURE CPU ISA BUILD: checks every variant on a CPU whose widest vectors are ISA.
+# emulate ARCHITECTURE CPU ISA BUILD [OPTION...]: checks every variant on a CPU whose widest vectors are ISA.
 emulate() {
     local libraries=/
     [[ $1 == "$(uname -m)" ]] || libraries=/usr/$1-linux-gnu
     step "Checking variants on an emulated $2"
-    "qemu-$1" -cpu "$2" -L "$libraries" "$4/bin/check-variants" --expect-isa "$3" \
+    "qemu-$1" -cpu "$2" -L "$libraries" "$4/bin/check-variants" --expect-isa "$3" "${@:5}" \
         2> >(grep -v "TCG doesn't support requested feature" >&2)
 }
 
@@ -40,18 +40,24 @@ wide_vectors() {
     build/bin/check-wide-variants
 }
 
+install_emulators() {
+    case $(uname -m) in
+    x86_64) install_packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
+    aarch64) install_packages qemu-user ;;
+    esac
+}
+
 emulators() {
     case $(uname -m) in
     x86_64)
-        install_packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-        emulate x86_64 Nehalem v128 build
-        emulate x86_64 Haswell avx2 build
+        # The same code has just run natively on more problems. This shows that it needs no newer instruction.
+        emulate x86_64 Nehalem v128 build --problems 2
+        emulate x86_64 Haswell avx2 build --problems 2
         build aarch64 "${options[@]}"
         emulate aarch64 cortex-a53 neon build-aarch64
         ;;
     aarch64)
-        install_packages qemu-user
-        emulate aarch64 cortex-a53 neon build
+        emulate aarch64 cortex-a53 neon build --problems 2
         say "Skipped: the emulated x86 CPUs, which need an x86-64 machine to build on."
         ;;
     *) say "Skipped: the emulated CPUs, which need an x86-64 or aarch64 machine to build on." ;;
@@ -59,8 +65,6 @@ emulators() {
 }
 
 oracles() {
-    local venv
-    venv=$(scripts/venv.sh)
     step "Testing against other runtimes, NumPy and PyTorch"
     WINNOW=$root/build/bin/winnow "$venv/bin/python" -m pytest --quiet --durations=10
     step "Testing damaged models (sanitize)"
@@ -73,6 +77,17 @@ suites release
 if $all; then
     suites sanitize
     wide_vectors
-    emulators
+    install_emulators
+    venv=$(scripts/venv.sh)
+
+    # Each of these two keeps about one core busy, so they run side by side.
+    emulators >build/emulators.log 2>&1 &
+    emulating=$!
+    trap 'kill "$emulating" 2>/dev/null || true' EXIT
     oracles
+    status=0
+    wait "$emulating" || status=$?
+    trap - EXIT
+    cat build/emulators.log
+    exit "$status"
 fi
