@@ -94,8 +94,13 @@ static int64_t to_f16_natively(const float *source, uint16_t *target, int64_t co
     return count / 4 * 4;
 }
 #else
-#define from_f16_natively(source, target, count) 0
-#define to_f16_natively(source, target, count) 0
+static int64_t none_natively(const void *source, void *target, int64_t count) {
+    (void)source, (void)target, (void)count;
+    return 0;
+}
+
+#define from_f16_natively none_natively
+#define to_f16_natively none_natively
 #endif
 
 typedef void conversion(const void *source, void *target, int64_t count);
