@@ -53,9 +53,6 @@ static inline wn_operand wn_matmul_operand(const wn_problem *problem, int input)
     WN_WORD_ATTRIBUTE("act", wn_activation_words), {                                                                   \
         "act_args", WN_ATTRIBUTE_FLOATS, .any_count = true, .left_out_of_key = true                                    \
     }
-#define WN_EPILOGUE_FUNCTIONS                                                                                          \
-    .parts = wn_epilogue_parts, .make_input = wn_epilogue_input, .magnitude = wn_epilogue_magnitude,                   \
-    .tolerance = wn_epilogue_tolerance
 
 /* Checks the bias and the residual against an output that is already inferred, and fills in default act_args. */
 wn_status wn_infer_epilogue(wn_problem *problem, wn_error *error);
