@@ -1,4 +1,5 @@
-/* What a device is: its CPU model, instruction sets and caches, and never its host name. */
+/* What a device is: its CPU model, instruction sets and caches, with its board and top frequency where they are known,
+ * and never its host name. */
 #ifndef WN_CORE_DEVICE_H
 #define WN_CORE_DEVICE_H
 
@@ -11,11 +12,13 @@ typedef uint64_t wn_features;
 #define WN_FEATURE_NEON ((wn_features)1 << 2)
 
 typedef struct wn_device {
-    char id[17]; /* a hash of the other fields, in hex: results are stored under it */
+    char id[17]; /* the other fields in short, in hex: results are stored under it */
     char architecture[16];
     char cpu[96];
     wn_features features;
-    int64_t cache_bytes[3]; /* data caches, level 1 first; 0 where absent or unknown */
+    int64_t cache_bytes[3]; /* data caches of the fastest kind of core, level 1 first; 0 where absent or unknown */
+    char board[96];         /* empty where unknown */
+    int top_mhz;            /* 0 where unknown */
 } wn_device;
 
 /* Describes the machine that this runs on. */

@@ -8,11 +8,17 @@
 /* NULL where there is no heap. */
 const wn_allocator *wn_platform_allocator(void);
 
-/* Fills in the CPU, features and caches of a cleared device. */
+/* NULL if it is not set, on bare metal, and in a program that runs with more privilege than its user has. */
+const char *wn_platform_environment(const char *name);
+
+/* Fills in all but the id and architecture of a cleared device. */
 void wn_platform_describe(wn_device *device);
 
 /* The CPUs that the process may really use: its affinity mask, cut to its cgroup's quota. */
 int wn_platform_cpu_count(void);
+
+/* The kind of the cores in the calling thread's affinity mask: 0 on a device whose cores are all alike. */
+int wn_platform_core_kind(void);
 
 typedef struct wn_mapping {
     const void *data; /* not NULL even for an empty file */

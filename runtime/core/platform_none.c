@@ -6,12 +6,21 @@ const wn_allocator *wn_platform_allocator(void) {
     return NULL;
 }
 
+const char *wn_platform_environment(const char *name) {
+    (void)name;
+    return NULL;
+}
+
 void wn_platform_describe(wn_device *device) {
     (void)device;
 }
 
 int wn_platform_cpu_count(void) {
     return 1;
+}
+
+int wn_platform_core_kind(void) {
+    return 0;
 }
 
 wn_status wn_platform_map(const char *path, wn_mapping *mapping, wn_error *error) {

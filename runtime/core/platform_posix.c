@@ -20,6 +20,10 @@
 #include "core/error.h"
 #include "core/platform.h"
 
+const char *wn_platform_environment(const char *name) {
+    return secure_getenv(name);
+}
+
 /* Memory */
 
 #define HUGE_PAGE ((size_t)2 << 20)
@@ -229,4 +233,8 @@ int wn_platform_cpu_count(void) {
     count = within_quota(count, groups, ":cpu,cpuacct:/", "/sys/fs/cgroup/cpu");
     count = within_quota(count, groups, ":cpu:/", "/sys/fs/cgroup/cpu");
     return (int)wn_max(count, 1);
+}
+
+int wn_platform_core_kind(void) {
+    return 0;
 }
