@@ -280,7 +280,7 @@ static void check_valid(harness *h, const wn_problem *problem) {
     }
     for (size_t i = 0; i < count; i++) {
         wn_verdict verdict;
-        if (wn_case_check(subject, &choices[i], false, &verdict, &error) != WN_OK)
+        if (wn_case_check(subject, &choices[i], false, WN_CHECK_THOROUGH, &verdict, &error) != WN_OK)
             fail_choice(h, &choices[i], error.message);
         else if (verdict.outcome != WN_OUTCOME_PASSED &&
                  !(verdict.outcome == WN_OUTCOME_WRONG_VALUE && problem->op->tolerance && h->beyond_tolerance))

@@ -39,7 +39,7 @@ wn_verdict verdict_of(const wn_context *context, const char *problem, const char
     wn_case *subject;
     wn_verdict verdict;
     assert_ok(wn_case_create(context, &parsed, 1, &subject, &error));
-    assert_ok(wn_case_check(subject, &forced, false, &verdict, &error));
+    assert_ok(wn_case_check(subject, &forced, false, WN_CHECK_THOROUGH, &verdict, &error));
     wn_case_destroy(subject);
     return verdict;
 }

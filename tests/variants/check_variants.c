@@ -56,7 +56,7 @@ static bool check_choice(harness *h, const wn_problem *problem, const wn_choice 
     wn_error error;
     wn_verdict verdict;
     if ((!*subject && wn_case_create(h->context, problem, wn_random_bits(random), subject, &error) != WN_OK) ||
-        wn_case_check(*subject, choice, streamed, &verdict, &error) != WN_OK)
+        wn_case_check(*subject, choice, streamed, WN_CHECK_THOROUGH, &verdict, &error) != WN_OK)
         fail(h, problem, name, error.message);
     else if (verdict.outcome != WN_OUTCOME_PASSED)
         fail(h, problem, name, verdict.detail);

@@ -128,7 +128,7 @@ Test(checker, each_planted_fault_is_caught_with_its_reason) {
         /* The correct one comes last, to show that the others left the case sound. */
         for (choice.knobs[0] = GIVES_ERROR; choice.knobs[0] >= NO_FAULT; choice.knobs[0]--) {
             wn_verdict verdict;
-            assert_ok(wn_case_check(subject, &choice, false, &verdict, &error));
+            assert_ok(wn_case_check(subject, &choice, false, WN_CHECK_THOROUGH, &verdict, &error));
             cr_assert_eq(verdict.outcome, expected[choice.knobs[0]].outcome, "fault %d, seed %d: %s %s",
                          choice.knobs[0], (int)seed, wn_outcome_name(verdict.outcome), verdict.detail);
             assert_contains(verdict.detail, expected[choice.knobs[0]].detail);

@@ -198,8 +198,9 @@ static wn_status create(const wn_context *context, const wn_problem *problem, ui
     return fill_case(*created, error);
 }
 
-wn_status wn_case_create(const wn_context *context, const wn_problem *problem, uint64_t seed, wn_case **created,
-                         wn_error *error) {
+wn_status wn_case_create_with(const wn_context *context, const wn_problem *problem, const wn_case_options *options,
+                              wn_case **created, wn_error *error) {
+    const uint64_t seed = options->seed;
     wn_problem varied = *problem;
     wn_status status = create(context, problem, seed, WN_ROUND_COUNT, created, error);
     if (status == WN_OK && wn_vary_attributes(&varied))

@@ -5,7 +5,9 @@
 #include "tuner/check/case.h"
 
 const char *wn_outcome_name(wn_outcome outcome) {
-    static const char *const names[] = {"passed", "declined", "wrong_value", "stray_write", "failed"};
+    static const char *const names[] = {"passed",      "declined",      "wrong_value",    "unwritten",
+                                        "stale_read",  "unrepeatable",  "different_bits", "stray_read",
+                                        "stray_write", "changed_input", "failed"};
     return (size_t)outcome < WN_COUNT(names) ? names[outcome] : NULL;
 }
 
@@ -236,7 +238,7 @@ static wn_status check_bad_data(wn_case *subject, const wn_choice *choice, bool 
     return WN_OK;
 }
 
-wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict,
+wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed, wn_depth depth, wn_verdict *verdict,
                         wn_error *error) {
     *verdict = (wn_verdict){WN_OUTCOME_PASSED};
     const char *declined = wn_plan_probe(subject->context, &subject->problem, choice, streamed).declined;
@@ -245,6 +247,8 @@ wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed
         wn_text text = wn_text_over(verdict->detail, sizeof verdict->detail);
         wn_print(&text, "%s", declined);
     }
+    if (depth == WN_CHECK_SCREEN && !declined)
+        return check_round(&(attempt){.subject = subject, .verdict = verdict}, choice, streamed, error);
     WN_TRY(check_rounds(subject, choice, streamed, verdict, error));
     if (subject->varied && !wn_plan_probe(subject->context, &subject->varied->problem, choice, streamed).declined)
         WN_TRY(check_rounds(subject->varied, choice, streamed, verdict, error));

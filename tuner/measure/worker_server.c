@@ -88,7 +88,7 @@ static wn_status check_choice(server *self, const char *text, json_t *answer, wn
     wn_choice choice;
     wn_verdict verdict;
     WN_TRY(parse_choice(self, text, &choice, error));
-    WN_TRY(wn_case_check(self->subject, &choice, self->rig.streamed, &verdict, error));
+    WN_TRY(wn_case_check(self->subject, &choice, self->rig.streamed, WN_CHECK_THOROUGH, &verdict, error));
     WN_TRY(wn_json_set(answer, "outcome", json_integer(verdict.outcome), error));
     WN_TRY(wn_json_set(answer, "worst", wn_json_figure(verdict.worst), error));
     return wn_json_set(answer, "detail", wn_json_text(verdict.detail), error);
