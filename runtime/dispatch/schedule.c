@@ -62,13 +62,24 @@ wn_status wn_task_run(const wn_task *task, const wn_frame *frame, int thread, si
     return task->run(&work, begin, end);
 }
 
+/* For when all tasks before `next` have ended. */
+__attribute__((cold)) static void notify(const wn_observer *observer, const wn_schedule *schedule, size_t next) {
+    if (next == 0)
+        observer->passed(observer->user, WN_NO_OWNER);
+    else if (next == schedule->count || schedule->items[next].owner != schedule->items[next - 1].owner)
+        observer->passed(observer->user, schedule->items[next - 1].owner);
+}
+
 /* Returns the index of the task that failed, or the count. */
 static size_t run_alone(const wn_schedule *schedule, const wn_frame *frame) {
-    size_t i = 0;
-    while (i < schedule->count &&
-           wn_task_run(&schedule->items[i], frame, 0, schedule->thread_scratch, 0, schedule->items[i].units) == WN_OK)
-        i++;
-    return i;
+    const wn_observer *observer = frame->observer;
+    for (size_t i = 0; i < schedule->count; i++) {
+        if (observer)
+            notify(observer, schedule, i);
+        if (wn_task_run(&schedule->items[i], frame, 0, schedule->thread_scratch, 0, schedule->items[i].units) != WN_OK)
+            return i;
+    }
+    return schedule->count;
 }
 
 typedef struct team_run {
@@ -84,10 +95,13 @@ static void run_as_member(void *argument, const wn_member *member) {
     const int number = member->number, count = member->count;
     team_run *run = argument;
     const wn_schedule *schedule = run->schedule;
+    const wn_observer *observer = number == 0 ? run->frame->observer : NULL;
     for (size_t i = 0; i < schedule->count; i++) {
         const wn_task *task = &schedule->items[i];
         if (i > 0 && (task->threads > 1 || task[-1].threads > 1))
             run->team->barrier(member);
+        if (observer)
+            notify(observer, schedule, i);
         const int takers = task->threads < count ? task->threads : count;
         if (number >= takers || __atomic_load_n(&run->failed, __ATOMIC_RELAXED) < i)
             continue;
@@ -105,6 +119,8 @@ wn_status wn_schedule_run(const wn_context *context, const wn_schedule *schedule
         run.team->run(context->setting.threads, run_as_member, &run);
     else
         run.failed = run_alone(schedule, frame);
+    if (frame->observer && run.failed == schedule->count)
+        notify(frame->observer, schedule, schedule->count);
     if (run.failed == schedule->count)
         return WN_OK;
     const wn_task *task = &schedule->items[run.failed];

@@ -40,12 +40,23 @@ void wn_schedule_release(const wn_allocator *allocator, wn_schedule *schedule);
 /* Bytes for the own scratch of all threads together. */
 size_t wn_schedule_thread_bytes(const wn_schedule *schedule);
 
+/* Follows a run from node to node, for whoever has a clock. The calling thread tells it of each owner when all threads
+ * have finished that owner's tasks, and gives WN_NO_OWNER just before the first task, once the team has started. An
+ * owner with no tasks is left out. */
+typedef struct wn_observer {
+    void (*passed)(void *user, size_t owner);
+    void *user;
+} wn_observer;
+
+#define WN_NO_OWNER SIZE_MAX
+
 /* The addresses of one run. Both kinds of scratch are aligned to WN_ALIGNMENT. */
 typedef struct wn_frame {
     const void *const *inputs;
     void *const *outputs;
     void *scratch;
     void *thread_scratch;
+    const wn_observer *observer; /* or NULL */
 } wn_frame;
 
 /* After a step fails, later ones are skipped, and *owner, unless that is NULL, tells whose it was. */

@@ -22,6 +22,7 @@ struct wn_program {
     wn_pool pool;
     wn_tensor_info *inputs, *outputs;
     bool streamed;
+    uint64_t graph_hash;
     bool whole; /* every run takes the segments that were bound when it was made */
 
     wn_segment *first;
@@ -66,6 +67,9 @@ wn_status wn_lower(wn_graph *graph, const wn_program *program, wn_segment *segme
 
 /* How many bytes of constants the graph's nodes read. */
 int64_t wn_constant_bytes(wn_graph *graph);
+
+/* See wn_program_graph_hash. The graph is that of the first segment, after its passes. */
+uint64_t wn_hash_graph(const wn_graph *graph, const wn_program *program, const wn_segment *first);
 
 /* One walk through the script. A dry one computes nothing, and stops where it would need data; it sets program->whole
  * if it comes to the end. */

@@ -264,6 +264,14 @@ bool wn_program_streamed(const wn_program *program) {
     return program->streamed;
 }
 
+uint64_t wn_program_graph_hash(const wn_program *program) {
+    return program->graph_hash;
+}
+
+void wn_program_observe(wn_program *program, const wn_observer *observer) {
+    program->request.observer = observer;
+}
+
 bool wn_program_depends_on_data(const wn_program *program) {
     return !program->whole;
 }

@@ -15,12 +15,21 @@ typedef struct wn_program_request {
     bool draft;     /* make draft plans: nothing is packed, and the program describes itself but cannot run */
     bool reference; /* plan with references only */
     size_t kept_bindings, kept_bytes; /* 0 for the above */
+    const wn_observer *observer;      /* see wn_program_observe */
 } wn_program_request;
 
 wn_status wn_program_build(wn_model *model, const wn_program_request *request, wn_program **program, wn_error *error);
 
 /* Whether the weights that a run reads are too large to stay in the caches. All of a program's plans share this. */
 bool wn_program_streamed(const wn_program *program);
+
+/* What its lineup is stored under: a hash of the graph at these shapes, without names or the values of weights. It is
+ * the same on every target. */
+uint64_t wn_program_graph_hash(const wn_program *program);
+
+/* Later runs tell the observer, or nobody for NULL, of each plan that they finish; the owner is the plan's index. Each
+ * segment starts with WN_NO_OWNER. Indices shift in a run that binds more segments than the program keeps. */
+void wn_program_observe(wn_program *program, const wn_observer *observer);
 
 /* The plan behind wn_program_plan, and the name of the model's node that it came from. */
 const wn_plan *wn_program_plan_at(const wn_program *program, size_t index);

@@ -48,8 +48,10 @@ static wn_status compile(wn_program *program, wn_graph *graph, size_t position, 
     }
     WN_TRY(graph->status);
     wn_graph_prune(graph);
-    if (!program->first)
+    if (!program->first) {
         program->streamed = is_streamed(graph, &program->model->script, segment);
+        program->graph_hash = wn_hash_graph(graph, program, segment);
+    }
     WN_TRY(graph->status);
     return wn_lower(graph, program, segment);
 }

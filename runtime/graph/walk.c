@@ -93,6 +93,26 @@ static wn_status place_outputs(const wn_walk *walk, wn_segment *segment) {
     return WN_OK;
 }
 
+/* Passes a segment's stages on to the program's observer as indices of plans. */
+typedef struct relay {
+    const wn_observer *to;
+    size_t first_plan;
+} relay;
+
+static void pass_on(void *user, size_t stage) {
+    const relay *self = user;
+    self->to->passed(self->to->user, stage == WN_NO_OWNER ? stage : self->first_plan + stage);
+}
+
+static wn_status run_observed(const wn_walk *walk, const wn_segment *segment, wn_frame frame, size_t *stage) {
+    const wn_program *program = walk->program;
+    relay self = {program->request.observer};
+    for (size_t i = 0; program->used.items[i] != segment; i++)
+        self.first_plan += program->used.items[i]->stage_count;
+    frame.observer = &(wn_observer){pass_on, &self};
+    return wn_schedule_run(program->model->context, &segment->schedule, &frame, stage, walk->error);
+}
+
 static wn_status compute(const wn_walk *walk, wn_segment *segment) {
     const wn_program *program = walk->program;
     for (size_t i = 0; i < program->state.count; i++)
@@ -100,7 +120,9 @@ static wn_status compute(const wn_walk *walk, wn_segment *segment) {
     const wn_frame frame = {segment->input_data, segment->output_data, program->memory,
                             program->memory + segment->arena_bytes};
     size_t stage = 0;
-    const wn_status status = wn_schedule_run(program->model->context, &segment->schedule, &frame, &stage, walk->error);
+    const wn_status status = program->request.observer ? run_observed(walk, segment, frame, &stage)
+                                                       : wn_schedule_run(program->model->context, &segment->schedule,
+                                                                         &frame, &stage, walk->error);
     if (status != WN_OK)
         wn_error_prefix(walk->error, "node \"%s\"", segment->stages[stage].node_name);
     return status;
