@@ -24,7 +24,8 @@ const char *wn_db_path(const wn_db *db);
 
 typedef struct wn_counter {
     char name[32];
-    double value; /* per run, on the calling thread */
+    double value; /* per run */
+    int threads;  /* how many were counted; 0 for a counter of the whole package */
 } wn_counter;
 
 /* What became of one choice. */
@@ -36,12 +37,18 @@ typedef struct wn_measurement {
     bool is_default;
     const char *outcome; /* "passed", or why it was rejected */
     const char *detail;  /* NULL if there is nothing to add */
+    bool thorough;       /* it had the whole check, and not only the screen */
+    bool carried;        /* it was measured in an earlier race, and its variant has not changed since */
     double worst_error;  /* as a share of what is allowed */
     double estimated_cycles;
+    int64_t scratch_bytes, packed_bytes;
     int samples;
+    int disturbed; /* further samples, which met a context switch or a migration */
     double median_us;
+    double low_us, high_us; /* an interval that holds the true median */
     double min_us;
     double relative; /* its time over the winner's: the median over the rounds that both ran */
+    double relative_low, relative_high;
     wn_counter counters[WN_MAX_COUNTERS];
     size_t counter_count;
 } wn_measurement;
@@ -51,6 +58,16 @@ typedef struct wn_ratio {
     int pairs;
     double median, low, high;
 } wn_ratio;
+
+/* How many of a problem's choices have been tried. */
+typedef enum wn_effort {
+    WN_EFFORT_PARTIAL, /* the budget was short, or only some were asked for */
+    WN_EFFORT_STANDARD,
+    WN_EFFORT_EXHAUSTIVE,
+} wn_effort;
+
+/* "partial", "standard" or "exhaustive"; NULL for a value past the last. */
+const char *wn_effort_name(wn_effort effort);
 
 /* One tuning of one problem in one setting. */
 typedef struct wn_race_record {
@@ -62,43 +79,29 @@ typedef struct wn_race_record {
     const char *family;   /* NULL unless one family was tried alone */
     uint64_t fingerprint; /* of all the variants that could take part */
     int64_t choices;      /* that accept the problem, tried or not */
+    wn_effort effort;
     const char *decision;
     const char *method; /* how the times were obtained: "measured", "simulated" or "predicted" */
     double default_us;
     double winner_us;
     wn_ratio speedup; /* of the race's leader over the default, on fresh samples */
+    double drift;     /* how far the device's own speed moved during the race, as a share of it */
+    int64_t serial;   /* of one that was read: later races have higher ones */
     wn_measurement *measurements;
     size_t measurement_count;
     const wn_measurement *winner; /* one of the measurements; NULL if none passed */
 } wn_race_record;
 
-/* A whole program, tuned against untuned. */
-typedef struct wn_comparison {
-    const char *name;
-    uint64_t signature; /* of its problems and of both programs' choices */
-    wn_setting setting;
-    double default_us;
-    double tuned_us;
-    wn_ratio speedup;
-    double difference; /* between the outputs, as a share of the largest */
-    bool outputs_match;
-} wn_comparison;
-
-/* Each of these is one transaction. The first on a connection also records the device and a run. A race's winner
- * replaces the one before it, whose race stays as history; a race with no winner withdraws it. */
+/* One transaction. A race's winner replaces the one before it, whose race stays as history; a race with no winner
+ * withdraws it. */
 wn_status wn_db_add_race(wn_db *db, const wn_device *device, const wn_race_record *race, wn_error *error);
-wn_status wn_db_add_comparison(wn_db *db, const wn_device *device, const wn_comparison *comparison, wn_error *error);
 
 /* The race behind the key's winner in exactly this setting, fastest measurement first, in memory from the pool.
  * race->winner is NULL if there is none. */
 wn_status wn_db_find_race(wn_db *db, const wn_device *device, const char *key, const wn_setting *setting, wn_pool *pool,
                           wn_race_record *race, wn_error *error);
 
-/* Fills in the figures of the newest comparison with this one's signature and setting whose outputs matched. */
-wn_status wn_db_find_comparison(wn_db *db, const wn_device *device, wn_comparison *comparison, bool *found,
-                                wn_error *error);
-
-/* All of the device's winners. The table does not need the connection afterwards. */
+/* All of the device's winners, lineups and rules. The table does not need the connection afterwards. */
 wn_status wn_db_make_table(wn_db *db, const wn_device *device, wn_table **table, wn_error *error);
 
 #endif

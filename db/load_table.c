@@ -1,41 +1,49 @@
-/* From a database's winners to a table. */
+#include "db/load_table.h"
+
 #include <winnow/db.h>
 
-#include "db/sql.h"
 #include "db/table_writer.h"
 
-typedef struct row_list {
-    wn_table_row *items;
-    size_t count, capacity;
-    wn_pool texts;
-} row_list;
+typedef struct gathering {
+    wn_row_list *rows;
+    wn_row_kind kind;
+} gathering;
 
-static const char winner_query[] =
-    "SELECT p.key, m.choice, s.threads, s.core_kind, s.numerics, s.streamed"
-    " FROM winners w JOIN devices d ON d.id = w.device_id JOIN problems p ON p.id = w.problem_id"
-    " JOIN settings s ON s.id = w.setting_id JOIN measurements m ON m.id = w.measurement_id"
-    " WHERE d.identity = ? AND m.outcome = 'passed' AND s.threads BETWEEN 1 AND ? AND s.core_kind BETWEEN 0 AND 255";
-
-static bool read_winner(sqlite3_stmt *row, void *user) {
-    row_list *rows = user;
-    wn_table_row winner = {.setting = {.threads = sqlite3_column_int(row, 2),
-                                       .core_kind = sqlite3_column_int(row, 3),
-                                       .streamed = sqlite3_column_int(row, 5)}};
-    if (!wn_sql_text(row, 0, &rows->texts, &winner.key) || !wn_sql_text(row, 1, &rows->texts, &winner.choice) ||
+static bool gather_row(sqlite3_stmt *statement, void *user) {
+    const gathering *into = user;
+    wn_row_list *rows = into->rows;
+    wn_table_row row = {.kind = into->kind};
+    if (!wn_sql_text(statement, 0, &rows->texts, &row.key) || !wn_sql_text(statement, 1, &rows->texts, &row.value) ||
         !WN_GROW(rows->texts.allocator, rows))
         return false;
-    const char *numerics = (const char *)sqlite3_column_text(row, 4);
-    if (winner.key && winner.choice && wn_numerics_named(numerics, &winner.setting.numerics))
-        rows->items[rows->count++] = winner;
+    if (row.key && row.value && wn_sql_setting(statement, 2, &row.setting))
+        rows->items[rows->count++] = row;
     return true;
 }
 
+wn_status wn_db_gather_rows(wn_db *db, wn_sql query, wn_row_kind kind, wn_row_list *rows, wn_error *error) {
+    return wn_sql_each(db, query, gather_row, &(gathering){rows, kind}, error);
+}
+
+static const char winner_query[] =
+    "SELECT p.key, m.choice, " WN_SETTING_COLUMNS
+    " FROM winners w JOIN devices d ON d.id = w.device_id JOIN problems p ON p.id = w.problem_id"
+    " JOIN settings s ON s.id = w.setting_id JOIN measurements m ON m.id = w.measurement_id"
+    " WHERE d.identity = ? AND m.outcome = 'passed'";
+
+static wn_status gather_all(wn_db *db, const wn_device *device, wn_row_list *rows, wn_error *error) {
+    WN_TRY(wn_db_gather_rows(db, SQL(winner_query, SQL_TEXT(device->id)), WN_ROW_WINNER, rows, error));
+    WN_TRY(wn_db_lineup_rows(db, device, rows, error));
+    return wn_db_rule_rows(db, device, rows, error);
+}
+
+/* One transaction, so that a lineup is read with the winners that it was made for. */
 wn_status wn_db_make_table(wn_db *db, const wn_device *device, wn_table **table, wn_error *error) {
-    row_list rows = {.texts = {.allocator = &db->allocator}};
+    wn_row_list rows = {.texts = {.allocator = &db->allocator}};
     void *bytes = NULL;
     size_t size = 0;
-    wn_status status =
-        wn_sql_each(db, SQL(winner_query, SQL_TEXT(device->id), SQL_INT(WN_MAX_THREADS)), read_winner, &rows, error);
+    WN_TRY(wn_sql_script(db, "BEGIN", error));
+    wn_status status = wn_sql_finish(db, gather_all(db, device, &rows, error), error);
     if (status == WN_OK)
         status = wn_table_write(&db->allocator, device->id, rows.items, rows.count, &bytes, &size, error);
     wn_release(&db->allocator, rows.items);

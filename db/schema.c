@@ -37,7 +37,8 @@ static const char *const version_1[] = {
     "  core_kind INTEGER NOT NULL,\n"
     "  numerics TEXT NOT NULL,\n"
     "  streamed INTEGER NOT NULL,\n"
-    "  UNIQUE (threads, core_kind, numerics, streamed))",
+    "  paced INTEGER NOT NULL,\n"
+    "  UNIQUE (threads, core_kind, numerics, streamed, paced))",
 
     "CREATE TABLE runs (\n"
     "  id INTEGER PRIMARY KEY,\n"
@@ -55,10 +56,12 @@ static const char *const version_1[] = {
     "  family TEXT,\n"
     "  fingerprint TEXT NOT NULL,\n"
     "  choices INTEGER NOT NULL,\n"
+    "  effort TEXT NOT NULL,\n"
     "  decision TEXT NOT NULL,\n"
     "  " METHOD ",\n"
     "  default_us REAL, winner_us REAL,\n"
     "  pairs INTEGER NOT NULL, speedup REAL, speedup_low REAL, speedup_high REAL,\n"
+    "  drift REAL,\n"
     "  recorded_at TEXT NOT NULL)",
     "CREATE INDEX races_by_problem ON races (problem_id, setting_id)",
 
@@ -71,10 +74,15 @@ static const char *const version_1[] = {
     "  is_winner INTEGER NOT NULL,\n"
     "  outcome TEXT NOT NULL,\n"
     "  detail TEXT,\n"
+    "  thorough INTEGER NOT NULL,\n"
+    "  carried INTEGER NOT NULL,\n"
     "  worst_error REAL,\n"
     "  estimated_cycles REAL,\n"
+    "  scratch_bytes INTEGER NOT NULL, packed_bytes INTEGER NOT NULL,\n"
     "  " METHOD ",\n"
-    "  samples INTEGER NOT NULL, median_us REAL, min_us REAL, relative REAL,\n"
+    "  samples INTEGER NOT NULL, disturbed INTEGER NOT NULL,\n"
+    "  median_us REAL, low_us REAL, high_us REAL, min_us REAL,\n"
+    "  relative REAL, relative_low REAL, relative_high REAL,\n"
     "  UNIQUE (race_id, choice),\n"
     "  CHECK (outcome = 'passed' OR NOT is_winner))",
 

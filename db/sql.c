@@ -102,19 +102,3 @@ bool wn_sql_text(sqlite3_stmt *row, int column, wn_pool *pool, const char **text
     *text = stored ? wn_pool_copy(pool, stored, strlen(stored)) : NULL;
     return *text != NULL;
 }
-
-static const char *const numerics_words[] = {"reproducible", "standard", "fast"};
-
-const char *wn_numerics_word(wn_numerics numerics) {
-    return numerics_words[numerics - WN_NUMERICS_REPRODUCIBLE];
-}
-
-bool wn_numerics_named(const char *word, wn_numerics *numerics) {
-    for (int i = 0; word && i < (int)WN_COUNT(numerics_words); i++) {
-        if (strcmp(word, numerics_words[i]) == 0) {
-            *numerics = (wn_numerics)(WN_NUMERICS_REPRODUCIBLE + i);
-            return true;
-        }
-    }
-    return false;
-}

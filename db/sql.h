@@ -28,11 +28,6 @@ typedef struct wn_sql_value {
 #define SQL_TEXT(value) ((wn_sql_value){WN_SQL_TEXT, .text = (value)})
 #define SQL_HASH(value) ((wn_sql_value){WN_SQL_HASH, .hash = (value)})
 
-/* Four values, for the columns threads, core_kind, numerics and streamed. */
-#define SQL_SETTING(setting)                                                                                           \
-    SQL_INT((setting)->threads), SQL_INT((setting)->core_kind), SQL_TEXT(wn_numerics_word((setting)->numerics)),       \
-        SQL_INT((setting)->streamed)
-
 typedef struct wn_sql {
     const char *text;
     const wn_sql_value *values;
@@ -67,10 +62,5 @@ uint64_t wn_sql_hash(sqlite3_stmt *row, int column);
 
 /* A copy in the pool, or NULL for NULL. False if memory is refused. */
 bool wn_sql_text(sqlite3_stmt *row, int column, wn_pool *pool, const char **text);
-
-const char *wn_numerics_word(wn_numerics numerics);
-
-/* False for a word that this release does not know. */
-bool wn_numerics_named(const char *word, wn_numerics *numerics);
 
 #endif

@@ -5,9 +5,14 @@
 
 static int compare_rows(const void *first, const void *second) {
     const wn_table_row *a = first, *b = second;
-    const int orders[] = {strcmp(a->key, b->key), a->setting.threads - b->setting.threads,
-                          a->setting.core_kind - b->setting.core_kind, a->setting.numerics - b->setting.numerics,
-                          a->setting.streamed - b->setting.streamed};
+    const int orders[] = {(int)a->kind - (int)b->kind,
+                          strcmp(a->key, b->key),
+                          a->setting.threads - b->setting.threads,
+                          a->setting.core_kind - b->setting.core_kind,
+                          a->setting.numerics - b->setting.numerics,
+                          a->setting.streamed - b->setting.streamed,
+                          a->setting.paced - b->setting.paced,
+                          strcmp(a->value, b->value)};
     for (size_t i = 0; i < WN_COUNT(orders); i++)
         if (orders[i])
             return orders[i];
@@ -34,12 +39,14 @@ static void put_text(writer *out, const char *text) {
 
 static void put_row(writer *out, const wn_table_row *row) {
     put_text(out, row->key);
-    put_text(out, row->choice);
+    put_text(out, row->value);
     put_number(out, (uint32_t)row->setting.threads, 2);
     put_number(out, (uint32_t)row->setting.core_kind, 1);
     put_number(out, (uint32_t)row->setting.numerics, 1);
     put_number(out, row->setting.streamed, 1);
-    put_number(out, 0, 3);
+    put_number(out, row->setting.paced, 1);
+    put_number(out, row->kind, 1);
+    put_number(out, 0, 1);
 }
 
 wn_status wn_table_write(const wn_allocator *allocator, const char *device, wn_table_row *rows, size_t count,
@@ -47,9 +54,9 @@ wn_status wn_table_write(const wn_allocator *allocator, const char *device, wn_t
     const uint64_t texts_at = WN_TABLE_HEADER_BYTES + (uint64_t)count * WN_TABLE_ROW_BYTES;
     uint64_t total = texts_at + strlen(device) + 1;
     for (size_t i = 0; i < count; i++)
-        total += strlen(rows[i].key) + strlen(rows[i].choice) + 2;
+        total += strlen(rows[i].key) + strlen(rows[i].value) + 2;
     if (total > UINT32_MAX)
-        return wn_fail(error, WN_ERROR_UNSUPPORTED, "%zu winners do not fit a table, which holds 4 GiB", count);
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, "%zu rows do not fit a table, which holds 4 GiB", count);
     const size_t magic_size = sizeof WN_TABLE_MAGIC - 1;
     writer out = {wn_allocate(allocator, (size_t)total), magic_size, (size_t)texts_at};
     if (!out.bytes)

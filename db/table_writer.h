@@ -1,4 +1,4 @@
-/* Laying out winners as the bytes that dispatch/table.h describes. */
+/* Laying out rows as the bytes that dispatch/table.h describes. */
 #ifndef WN_DB_TABLE_WRITER_H
 #define WN_DB_TABLE_WRITER_H
 

@@ -13,6 +13,12 @@ const char *wn_family_name(wn_family family) {
     return (size_t)family < WN_COUNT(names) ? names[family] : NULL;
 }
 
+const char *wn_numerics_name(wn_numerics numerics) {
+    static const char *const names[] = {"reproducible", "standard", "fast"};
+    const bool known = numerics >= WN_NUMERICS_REPRODUCIBLE && numerics <= WN_NUMERICS_FAST;
+    return known ? names[numerics - WN_NUMERICS_REPRODUCIBLE] : NULL;
+}
+
 int64_t wn_shape_elements(const wn_shape *shape) {
     if (!shape || shape->rank < 0 || shape->rank > WN_MAX_RANK)
         return -1;

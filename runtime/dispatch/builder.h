@@ -11,6 +11,7 @@ typedef struct wn_build {
     const wn_context *context;
     bool streamed;
     bool reference;
+    const wn_lineup *lineup;
     unsigned constant_inputs; /* WN_INPUT_BIT of each of the outermost problem's */
     wn_plan *plan;            /* NULL records nothing and allocates nothing */
     struct {
@@ -44,6 +45,9 @@ typedef struct wn_decision {
     wn_source source;
     const char *reason;
 } wn_decision;
+
+/* Weighs a choice for a simplified problem as if that stood alone, in the setting of `within`. */
+wn_probe wn_weigh(const wn_build *within, const wn_problem *problem, const wn_choice *choice);
 
 /* Dispatches a simplified problem within a build. False if nothing accepts it. */
 bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *decision);

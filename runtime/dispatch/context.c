@@ -21,15 +21,37 @@ static wn_status check_options(const wn_context_options *options, wn_error *erro
                        (long long)options->loop_limit);
     if (!wn_family_name(options->family))
         return wn_fail(error, WN_ERROR_ARGUMENT, "%d is no family", (int)options->family);
+    if (!wn_numerics_name(options->numerics))
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%d is no kind of numerics", (int)options->numerics);
+    if (options->core_kind < 0 || options->core_kind > WN_MAX_CORE_KIND)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "core_kind is %d, but must be from 0 to %d", options->core_kind,
+                       WN_MAX_CORE_KIND);
+    return WN_OK;
+}
+
+static wn_status adopt_patterns(wn_pool *pool, const char *const *given, size_t count, const char *what,
+                                wn_patterns *patterns, wn_error *error) {
+    *patterns = (wn_patterns){wn_pool_allocate(pool, count, sizeof *patterns->items), count};
+    if (!patterns->items)
+        return wn_out_of_memory(error);
+    for (size_t i = 0; i < count; i++) {
+        if (!given || !given[i])
+            return wn_fail(error, WN_ERROR_ARGUMENT, "the options count %zu %s, but give only %zu", count, what, i);
+        patterns->items[i] = wn_pool_copy(pool, given[i], strlen(given[i]));
+        if (!patterns->items[i])
+            return wn_out_of_memory(error);
+    }
     return WN_OK;
 }
 
 static wn_status adopt_custom_ops(wn_context *context, const wn_context_options *options, wn_error *error) {
+    wn_custom_op *copies = wn_pool_allocate(&context->pool, options->custom_op_count, sizeof *copies);
     context->custom_ops = wn_pool_allocate(&context->pool, options->custom_op_count, sizeof *context->custom_ops);
-    if (!context->custom_ops)
+    if (!copies || !context->custom_ops)
         return wn_out_of_memory(error);
     for (size_t i = 0; i < options->custom_op_count; i++, context->custom_op_count++) {
-        wn_custom_op *op = &context->custom_ops[i];
+        wn_custom_op *op = &copies[i];
+        context->custom_ops[i] = op;
         WN_TRY(wn_read_sized(options->custom_ops[i], op, sizeof *op, "wn_custom_op", error));
         if (!op->domain || !op->name || !op->run)
             return wn_fail(error, WN_ERROR_ARGUMENT, "custom op %zu needs a domain, a name and a function", i);
@@ -42,6 +64,19 @@ static wn_status adopt_custom_ops(wn_context *context, const wn_context_options 
             return wn_out_of_memory(error);
     }
     return WN_OK;
+}
+
+static wn_status fill_context(wn_context *context, const wn_context_options *options, wn_error *error) {
+    wn_device_detect(&context->device);
+    context->plugins = wn_pool_allocate(&context->pool, options->plugin_count, sizeof *context->plugins);
+    if (!context->plugins)
+        return wn_out_of_memory(error);
+    for (; context->plugin_count < options->plugin_count; context->plugin_count++)
+        context->plugins[context->plugin_count] = options->plugins[context->plugin_count];
+    WN_TRY(adopt_patterns(&context->pool, options->pins, options->pin_count, "pins", &context->pins, error));
+    WN_TRY(adopt_patterns(&context->pool, options->bans, options->ban_count, "bans", &context->bans, error));
+    WN_TRY(wn_registry_build(context, options, error));
+    return adopt_custom_ops(context, options, error);
 }
 
 wn_status wn_context_create(const wn_context_options *options, wn_context **context, wn_error *error) {
@@ -59,17 +94,20 @@ wn_status wn_context_create(const wn_context_options *options, wn_context **cont
         return wn_out_of_memory(error);
     *made = (wn_context){
         .allocator = allocator,
-        .setting.threads = given.threads ? given.threads : (int)wn_min(wn_platform_cpu_count(), WN_MAX_THREADS),
+        .setting = {.threads = given.threads ? given.threads : (int)wn_min(wn_platform_cpu_count(), WN_MAX_THREADS),
+                    .core_kind = given.core_kind ? given.core_kind : wn_platform_core_kind(),
+                    .numerics = given.numerics,
+                    .paced = given.paced},
         .family = given.family,
         .loop_limit = given.loop_limit ? given.loop_limit : WN_DEFAULT_LOOP_LIMIT,
+        .max_memory = given.max_memory,
+        .flush_denormals = given.flush_denormals,
+        .catalog = given.catalog,
         .table = given.table,
         .entries_by_name.allocator = &made->allocator,
         .pool.allocator = &made->allocator,
     };
-    wn_device_detect(&made->device);
-    wn_status status = wn_registry_build(made, &given, error);
-    if (status == WN_OK)
-        status = adopt_custom_ops(made, &given, error);
+    const wn_status status = fill_context(made, &given, error);
     if (status == WN_OK)
         *context = made;
     else
@@ -90,14 +128,39 @@ int wn_context_threads(const wn_context *context) {
     return context ? context->setting.threads : 0;
 }
 
+wn_context_options wn_context_options_of(const wn_context *context) {
+    return (wn_context_options){
+        .size = sizeof(wn_context_options),
+        .catalog = context->catalog,
+        .plugins = context->plugins,
+        .plugin_count = context->plugin_count,
+        .table = context->table,
+        .allocator = &context->allocator,
+        .threads = context->setting.threads,
+        .family = context->family,
+        .loop_limit = context->loop_limit,
+        .custom_ops = context->custom_ops,
+        .custom_op_count = context->custom_op_count,
+        .numerics = context->setting.numerics,
+        .core_kind = context->setting.core_kind,
+        .max_memory = context->max_memory,
+        .pins = context->pins.items,
+        .pin_count = context->pins.count,
+        .bans = context->bans.items,
+        .ban_count = context->bans.count,
+        .paced = context->setting.paced,
+        .flush_denormals = context->flush_denormals,
+    };
+}
+
 const wn_op *wn_context_op(const wn_context *context, const char *name) {
     return wn_find_op(context->ops, context->op_count, name, strlen(name));
 }
 
 const wn_custom_op *wn_context_custom_op(const wn_context *context, const char *domain, const char *name) {
     for (size_t i = 0; i < context->custom_op_count; i++)
-        if (strcmp(context->custom_ops[i].domain, domain) == 0 && strcmp(context->custom_ops[i].name, name) == 0)
-            return &context->custom_ops[i];
+        if (strcmp(context->custom_ops[i]->domain, domain) == 0 && strcmp(context->custom_ops[i]->name, name) == 0)
+            return context->custom_ops[i];
     return NULL;
 }
 

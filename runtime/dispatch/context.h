@@ -9,6 +9,7 @@
 #include "ops/variant.h"
 
 #define WN_MAX_THREADS 1024
+#define WN_MAX_CORE_KIND 255
 
 /* What a winner depends on besides its key and device. */
 typedef struct wn_setting {
@@ -16,7 +17,13 @@ typedef struct wn_setting {
     int core_kind; /* 0 where cores are not told apart */
     wn_numerics numerics;
     bool streamed; /* constants come from memory on each run, not from the caches */
+    bool paced;    /* runs come with idle time between them */
 } wn_setting;
+
+typedef struct wn_patterns {
+    const char **items;
+    size_t count;
+} wn_patterns;
 
 /* A registered variant. Besides those of the catalogs, the registry derives "portable.OP_parts" for each op with parts,
  * and "openmp.NAME" from each serial variant, where "simd." is left out of NAME. */
@@ -27,10 +34,11 @@ typedef struct wn_entry {
     wn_family family;
     wn_dtype_set dtypes;
     uint64_t fingerprint;
-    bool threaded;  /* it is derived, and has the extra knob "threads" */
-    bool reference; /* never set for a threaded entry */
-    bool parts;     /* it is derived from the op's parts, which are the reference of an op that has no other */
-    bool available; /* this device has the features that it needs */
+    bool threaded;      /* it is derived, and has the extra knob "threads" */
+    bool reference;     /* never set for a threaded entry */
+    bool parts;         /* it is derived from the op's parts, which are the reference of an op that has no other */
+    bool available;     /* this device has the features that it needs */
+    const char *banned; /* the reason, or NULL */
 } wn_entry;
 
 typedef struct wn_entry_range {
@@ -44,6 +52,12 @@ struct wn_context {
     wn_setting setting;
     wn_family family;
     int64_t loop_limit;
+    size_t max_memory; /* 0 for no limit */
+    bool flush_denormals;
+    wn_patterns pins, bans;   /* as the options gave them */
+    struct wn_policy *policy; /* pins, and what the environment says: see dispatch/policy.h */
+    const wn_catalog *catalog, **plugins;
+    size_t plugin_count;
     const wn_table *table;
     const wn_team *team;
     const wn_op **ops;
@@ -51,10 +65,13 @@ struct wn_context {
     wn_entry_range entries;     /* grouped by op */
     wn_entry_range *op_entries; /* one range per op */
     wn_map entries_by_name;
-    wn_custom_op *custom_ops;
+    const wn_custom_op **custom_ops;
     size_t custom_op_count;
     wn_pool pool;
 };
+
+/* Options that make the same context again. They point into it. */
+wn_context_options wn_context_options_of(const wn_context *context);
 
 /* These give NULL if there is none. */
 const wn_op *wn_context_op(const wn_context *context, const char *name);

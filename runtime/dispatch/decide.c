@@ -1,8 +1,9 @@
-/* Dispatch proper: which choice serves a problem. The first that accepts it among override, winner, default and
- * reference. */
+/* Dispatch proper: which choice serves a problem. The first that accepts it among override, lineup, winner, rule,
+ * default and reference. */
 #include <string.h>
 
-#include "dispatch/builder.h"
+#include "dispatch/lineup.h"
+#include "dispatch/rules.h"
 #include "dispatch/table.h"
 
 /* Each choice of a problem asks for much the same children, and each of theirs does too, so deciding them anew would
@@ -37,11 +38,11 @@ static uint64_t hash_of(const wn_build *build, const wn_problem *problem) {
     return hash | 1;
 }
 
-/* Weighs a choice as if its problem stood alone, in the setting of `within`. */
-static wn_probe probe(const wn_build *within, const wn_problem *problem, const wn_choice *choice) {
+wn_probe wn_weigh(const wn_build *within, const wn_problem *problem, const wn_choice *choice) {
     wn_build build = {.context = within->context,
                       .streamed = within->streamed,
                       .reference = within->reference,
+                      .lineup = within->lineup,
                       .depth = within->depth,
                       .memo = within->memo};
     const wn_own_buffers own = wn_build_start(&build, problem);
@@ -61,7 +62,7 @@ static bool lowest_estimate(const wn_build *build, const wn_problem *problem, wn
         const size_t count = wanted && entry->available ? wn_choice_count(build->context, entry) : 0;
         for (size_t i = 0; i < count; i++) {
             const wn_choice choice = wn_choice_at(build->context, entry, i);
-            const wn_probe weighed = probe(build, problem, &choice);
+            const wn_probe weighed = wn_weigh(build, problem, &choice);
             if (!weighed.declined && (!found || weighed.cycles < lowest)) {
                 *best = choice;
                 lowest = weighed.cycles;
@@ -99,34 +100,25 @@ static void widen_to_budget(const wn_build *build, const wn_problem *problem, in
     if (choice->threads != tuned_threads || wider.threads <= tuned_threads ||
         wider.entry == context->entries.items + context->entries.count || !wider.entry->threaded)
         return;
-    const wn_probe weighed = probe(build, problem, &wider);
-    if (!weighed.declined && weighed.cycles < probe(build, problem, choice).cycles)
+    const wn_probe weighed = wn_weigh(build, problem, &wider);
+    if (!weighed.declined && weighed.cycles < wn_weigh(build, problem, choice).cycles)
         *choice = wider;
 }
 
 /* Gives the reason either way. */
-static bool find_winner(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
+static bool find_winner(const wn_build *build, const wn_problem *problem, const char *key, wn_decision *decision) {
     const wn_context *context = build->context;
-    decision->reason = "no table is loaded";
-    if (!context->table)
-        return false;
-    decision->reason = "the table is for another device";
-    if (strcmp(wn_table_device(context->table), context->device.id) != 0)
-        return false;
-
-    char key[WN_PROBLEM_TEXT_SIZE];
-    wn_problem_key(problem, key, sizeof key);
     wn_setting setting = context->setting;
     setting.streamed = build->streamed;
     wn_table_row row;
     decision->reason = "its key has not been tuned";
-    if (!wn_table_find(context->table, key, &setting, &row))
+    if (!wn_table_find(context->table, WN_ROW_WINNER, key, &setting, &row))
         return false;
     decision->reason = "its winner is not in this build";
-    if (!wn_choice_parse(context, row.choice, &decision->choice))
+    if (!wn_choice_parse(context, row.value, &decision->choice))
         return false;
     decision->reason = "its winner declines it here";
-    if (probe(build, problem, &decision->choice).declined)
+    if (wn_weigh(build, problem, &decision->choice).declined)
         return false;
     widen_to_budget(build, problem, row.setting.threads, &decision->choice);
     decision->reason = row.setting.threads != setting.threads     ? "it won with another thread count"
@@ -136,13 +128,33 @@ static bool find_winner(const wn_build *build, const wn_problem *problem, wn_dec
     return true;
 }
 
+/* Gives the reason either way. */
+static bool find_tuned(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
+    const wn_context *context = build->context;
+    decision->reason = "no table is loaded";
+    if (!context->table && !build->lineup)
+        return false;
+    char key[WN_PROBLEM_TEXT_SIZE];
+    wn_problem_key(problem, key, sizeof key);
+    wn_decision listed;
+    if (wn_lineup_choice(build, key, &listed) && !wn_weigh(build, problem, &listed.choice).declined) {
+        *decision = listed;
+        return true;
+    }
+    if (!context->table)
+        return false;
+    decision->reason = "the table is for another device";
+    return strcmp(wn_table_device(context->table), context->device.id) == 0 &&
+           (find_winner(build, problem, key, decision) || wn_rule_choice(build, problem, key, decision));
+}
+
 static bool decide(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
     const wn_family family = build->context->family;
     if (build->reference) {
         *decision = (wn_decision){.source = WN_SOURCE_OVERRIDE, .reason = "the reference was asked for"};
         return find_reference(build->context, problem->op, &decision->choice);
     }
-    const bool won = find_winner(build, problem, decision);
+    const bool won = find_tuned(build, problem, decision);
     wn_choice preferred;
     if (family != WN_FAMILY_ANY && !(won && decision->choice.entry->family == family) &&
         lowest_estimate(build, problem, family, &preferred)) {
@@ -184,7 +196,7 @@ wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, con
     wn_problem simple = *problem;
     wn_problem_simplify(&simple);
     wn_memo memo = {0};
-    return probe(&(wn_build){.context = context, .streamed = streamed, .memo = &memo}, &simple, choice);
+    return wn_weigh(&(wn_build){.context = context, .streamed = streamed, .memo = &memo}, &simple, choice);
 }
 
 bool wn_default_choice(const wn_context *context, const wn_problem *problem, bool streamed, wn_choice *choice) {

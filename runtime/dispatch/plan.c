@@ -82,6 +82,7 @@ wn_status wn_plan_build(const wn_context *context, const wn_plan_request *reques
     wn_build build = {.context = context,
                       .streamed = request->streamed,
                       .reference = request->reference,
+                      .lineup = request->lineup,
                       .plan = wn_allocate(allocator, sizeof **plan),
                       .error = error};
     if (!build.plan)

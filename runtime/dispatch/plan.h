@@ -8,6 +8,8 @@
 #include "dispatch/schedule.h"
 #include "dispatch/store.h"
 
+typedef struct wn_lineup wn_lineup;
+
 typedef struct wn_plan_request {
     const wn_problem *problem; /* finished */
     bool streamed;             /* the setting's, for this plan and its children */
@@ -16,7 +18,8 @@ typedef struct wn_plan_request {
     /* One per input, of which only the constant inputs' are read. With NULL, a problem that has constants gives a
      * draft: a plan that describes itself and packs nothing, but cannot run. */
     const wn_constant *constants;
-    wn_store *store; /* NULL gives the plan a store of its own */
+    wn_store *store;         /* NULL gives the plan a store of its own */
+    const wn_lineup *lineup; /* comes before the winners, for children too; may be NULL */
 } wn_plan_request;
 
 struct wn_plan {

@@ -170,12 +170,10 @@ typedef struct wn_knob {
     const char *name;
     const int *values;
     size_t count;
+    bool keeps_order; /* its values all give the same bits, so it is still free under reproducible numerics */
 } wn_knob;
 
 #define WN_VALUES(...) (const int[]){__VA_ARGS__}, sizeof((const int[]){__VA_ARGS__}) / sizeof(int)
-
-/* Ordered from strict to loose; a setting admits the variants that are at least as strict as it. */
-typedef enum wn_numerics { WN_NUMERICS_REPRODUCIBLE = -1, WN_NUMERICS_STANDARD, WN_NUMERICS_FAST } wn_numerics;
 
 /* knobs holds one value for each of the variant's knobs, in their order. */
 typedef wn_status wn_prepare_function(const wn_problem *problem, const int *knobs, wn_plan_builder *plan);
@@ -196,6 +194,9 @@ typedef struct wn_variant {
     const wn_knob *knobs;
     size_t knob_count;
     wn_prepare_function *prepare;
+    /* Optional. Variants that name one order of arithmetic give the same bits, as long as each knob that does not keep
+     * the order has its first value. */
+    const char *order;
 } wn_variant;
 
 /* Catalogs */

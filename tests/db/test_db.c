@@ -66,10 +66,10 @@ static void store_winner(const char *path, const char *key, int threads, const c
 static const char *winner_in(const char *path, const char *key, int threads) {
     static char choice[128];
     wn_table *table;
-    wn_table_row row = {.choice = ""};
+    wn_table_row row = {.value = ""};
     ASSERT_OK(wn_db_load_table(NULL, path, &table, &error));
-    wn_table_find(table, key, &(wn_setting){threads}, &row);
-    snprintf(choice, sizeof choice, "%s", row.choice);
+    wn_table_find(table, WN_ROW_WINNER, key, &(wn_setting){threads}, &row);
+    snprintf(choice, sizeof choice, "%s", row.value);
     wn_table_close(table);
     return choice;
 }

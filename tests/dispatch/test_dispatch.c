@@ -31,7 +31,7 @@ static image image_of(const char *device, const wn_table_row *rows, size_t count
     put_text(&table, 16, device ? device : here.id);
     for (size_t i = 0; i < count; i++) {
         put_text(&table, 20 + 16 * i, rows[i].key);
-        put_text(&table, 24 + 16 * i, rows[i].choice);
+        put_text(&table, 24 + 16 * i, rows[i].value);
         put_number(&table, 28 + 16 * i, (size_t)rows[i].setting.threads, 2);
         put_number(&table, 31 + 16 * i, (size_t)rows[i].setting.numerics, 1);
         put_number(&table, 32 + 16 * i, rows[i].setting.streamed, 1);

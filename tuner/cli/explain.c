@@ -59,7 +59,7 @@ static wn_status describe_plan(wn_session *session, const wn_plan_info *info, bo
     wn_setting setting = session->context->setting;
     setting.streamed = streamed;
     wn_table_row winner;
-    if (!session->table || !wn_table_find(session->table, info->key, &setting, &winner))
+    if (!session->table || !wn_table_find(session->table, WN_ROW_WINNER, info->key, &setting, &winner))
         return WN_OK;
     wn_race_record race;
     WN_TRY(wn_db_find_race(session->db, &session->context->device, info->key, &winner.setting, &session->pool, &race,

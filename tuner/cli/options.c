@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <string.h>
+#include <strings.h>
 
 #include "dispatch/context.h"
 
@@ -21,13 +22,68 @@ static const wn_option *option_at(const wn_command *command, size_t index) {
     return index < command->option_count ? &command->options[index] : &common_options[index - command->option_count];
 }
 
-static wn_status read_threads(const char *text, int *threads, wn_error *error) {
+/* False if there is no room. */
+static bool add_thread_count(wn_thread_counts *counts, int threads) {
+    size_t at = 0;
+    while (at < counts->count && counts->items[at] < threads)
+        at++;
+    if (at < counts->count && counts->items[at] == threads)
+        return true;
+    if (counts->count == WN_MAX_THREAD_COUNTS)
+        return false;
+    memmove(counts->items + at + 1, counts->items + at, (counts->count++ - at) * sizeof *counts->items);
+    counts->items[at] = threads;
+    return true;
+}
+
+static wn_status read_threads(const char *text, bool list, wn_thread_counts *counts, wn_error *error) {
     const char *cursor = text;
-    int64_t value;
-    if (!wn_scan_int(&cursor, &value) || *cursor || value < 1 || value > WN_MAX_THREADS)
-        return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not a whole number from 1 to %d", text, WN_MAX_THREADS);
-    *threads = (int)value;
+    bool valid;
+    counts->count = 0;
+    do {
+        int64_t value;
+        valid = wn_scan_int(&cursor, &value) && value >= 1 && value <= WN_MAX_THREADS;
+        if (valid && !add_thread_count(counts, (int)value))
+            return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" has more than %d counts", text, WN_MAX_THREAD_COUNTS);
+    } while (valid && list && wn_scan_literal(&cursor, ","));
+    if (!valid || *cursor)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not a whole number from 1 to %d%s", text, WN_MAX_THREADS,
+                       list             ? ", or a list such as 1,2,4"
+                       : *cursor == ',' ? "; only tune takes a list"
+                                        : "");
     return WN_OK;
+}
+
+/* K, M and G count in powers of 1024, as KiB, MiB and GiB do; kB, MB and GB count in thousands. */
+static wn_status read_size(const char *text, size_t *bytes, wn_error *error) {
+    static const struct {
+        const char *suffix;
+        double bytes;
+    } units[] = {{"", 1},         {"B", 1},    {"K", 0x1p10}, {"KiB", 0x1p10}, {"kB", 1e3}, {"M", 0x1p20},
+                 {"MiB", 0x1p20}, {"MB", 1e6}, {"G", 0x1p30}, {"GiB", 0x1p30}, {"GB", 1e9}};
+    const char *cursor = text;
+    int64_t whole = 0;
+    const bool valid = *text != '-' && wn_scan_int(&cursor, &whole);
+    double value = (double)whole, place = 1;
+    for (bool more = valid && wn_scan_literal(&cursor, "."); more && *cursor >= '0' && *cursor <= '9'; cursor++) {
+        place /= 10;
+        value += (*cursor - '0') * place;
+    }
+    for (size_t i = 0; valid && i < WN_COUNT(units); i++) {
+        const double size = value * units[i].bytes;
+        if (strcasecmp(cursor, units[i].suffix) == 0 && size >= 1) {
+            *bytes = size < (double)SIZE_MAX ? (size_t)size : SIZE_MAX;
+            return WN_OK;
+        }
+    }
+    return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not a size above 0, such as 512KiB, 64MiB or 1.5GB", text);
+}
+
+static wn_status read_numerics(const char *text, wn_numerics *numerics, wn_error *error) {
+    for (*numerics = WN_NUMERICS_REPRODUCIBLE; wn_numerics_name(*numerics); (*numerics)++)
+        if (strcmp(text, wn_numerics_name(*numerics)) == 0)
+            return WN_OK;
+    return wn_fail(error, WN_ERROR_ARGUMENT, "\"%s\" is not reproducible, standard or fast", text);
 }
 
 static wn_status read_count(const char *text, int64_t *count, wn_error *error) {
@@ -41,7 +97,7 @@ static wn_status read_duration(const char *text, double *seconds, wn_error *erro
     static const struct {
         const char *suffix;
         double seconds;
-    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+    } units[] = {{"", 1}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
     const char *cursor = text;
     float value;
     if (wn_scan_float(&cursor, &value) && value > 0 && value < 1e9F) {
@@ -73,7 +129,10 @@ static wn_status store_value(const wn_option *option, const char *text, void *fi
     case WN_OPTION_FLAG: *(bool *)field = true; break;
     case WN_OPTION_TEXT: *(const char **)field = text; break;
     case WN_OPTION_REPEATED: words->items[words->count++] = text; break;
-    case WN_OPTION_THREADS: return read_threads(text, field, error);
+    case WN_OPTION_THREADS: return read_threads(text, false, field, error);
+    case WN_OPTION_THREAD_LIST: return read_threads(text, true, field, error);
+    case WN_OPTION_SIZE: return read_size(text, field, error);
+    case WN_OPTION_NUMERICS: return read_numerics(text, field, error);
     case WN_OPTION_COUNT: return read_count(text, field, error);
     case WN_OPTION_DURATION: return read_duration(text, field, error);
     case WN_OPTION_FAMILY: return read_family(text, field, error);
@@ -120,7 +179,8 @@ static wn_status check_targets(const wn_command *command, const wn_words *target
 wn_status wn_parse_arguments(const wn_command *command, int argc, char **argv, wn_pool *pool, wn_arguments *arguments,
                              wn_error *error) {
     *arguments = (wn_arguments){0};
-    wn_words *lists[] = {&arguments->dims, &arguments->shapes, &arguments->inputs, &arguments->targets};
+    wn_words *lists[] = {&arguments->dims, &arguments->shapes, &arguments->inputs,
+                         &arguments->pins, &arguments->bans,   &arguments->targets};
     for (size_t i = 0; i < WN_COUNT(lists); i++) {
         lists[i]->items = wn_pool_allocate(pool, (size_t)argc, sizeof *lists[i]->items);
         if (!lists[i]->items)

@@ -14,25 +14,38 @@ typedef struct wn_words {
     size_t count;
 } wn_words;
 
+#define WN_MAX_THREAD_COUNTS 16
+
+/* In rising order, each once. */
+typedef struct wn_thread_counts {
+    int items[WN_MAX_THREAD_COUNTS];
+    size_t count;
+} wn_thread_counts;
+
 /* What was not given is 0. */
 typedef struct wn_arguments {
-    bool help, json, untuned;
-    const char *db, *output_dir, *profile, *require;
+    bool help, json, untuned, exhaustive, again, flush_denormals;
+    const char *db, *output_dir, *profile, *require, *device, *cores;
     wn_family family;
-    int threads;
+    wn_numerics numerics;
+    wn_thread_counts threads;
     int64_t loop_limit;
-    double budget, time, timeout; /* seconds */
-    wn_words dims, shapes, inputs, targets;
+    size_t max_memory;                    /* bytes */
+    double budget, time, timeout, period; /* seconds */
+    wn_words dims, shapes, inputs, pins, bans, targets;
 } wn_arguments;
 
 typedef enum wn_option_kind {
-    WN_OPTION_FLAG,     /* bool */
-    WN_OPTION_TEXT,     /* const char * */
-    WN_OPTION_REPEATED, /* wn_words */
-    WN_OPTION_THREADS,  /* int */
-    WN_OPTION_COUNT,    /* int64_t, above 0 */
-    WN_OPTION_DURATION, /* double */
-    WN_OPTION_FAMILY,   /* wn_family */
+    WN_OPTION_FLAG,        /* bool */
+    WN_OPTION_TEXT,        /* const char * */
+    WN_OPTION_REPEATED,    /* wn_words */
+    WN_OPTION_THREADS,     /* wn_thread_counts, with one */
+    WN_OPTION_THREAD_LIST, /* wn_thread_counts */
+    WN_OPTION_COUNT,       /* int64_t, above 0 */
+    WN_OPTION_SIZE,        /* size_t, above 0 */
+    WN_OPTION_DURATION,    /* double */
+    WN_OPTION_FAMILY,      /* wn_family */
+    WN_OPTION_NUMERICS,    /* wn_numerics */
 } wn_option_kind;
 
 typedef struct wn_option {
@@ -52,9 +65,21 @@ typedef struct wn_option {
 #define WN_TIMEOUT_OPTION                                                                                              \
     WN_OPTION("timeout", "TIME", DURATION, timeout, "when a choice counts as hung (default: 10s, more for large work)")
 
+/* For each command that plans: what may run, and where. */
+#define WN_POLICY_OPTIONS                                                                                              \
+    WN_OPTION("numerics", "KIND", NUMERICS, numerics, "reproducible, standard or fast (default: standard)"),           \
+        WN_OPTION("max-memory", "SIZE", SIZE, max_memory, "the most for scratch plus packed weights, as in 64MiB"),    \
+        WN_OPTION("flush-denormals", NULL, FLAG, flush_denormals, "take denormal numbers as 0 during a run"),          \
+        WN_OPTION("pin", "PATTERN", REPEATED, pins, "use these variants wherever they accept a problem"),              \
+        WN_OPTION("ban", "PATTERN", REPEATED, bans, "never use these variants"),                                       \
+        WN_OPTION("cores", "KIND|SET", TEXT, cores, "keep to these cores: big, little, or a set such as 4-7")
+
+#define WN_PERIOD_OPTION                                                                                               \
+    WN_OPTION("period", "TIME", DURATION, period, "calls come this far apart, with idle time between, as in 16ms")
+
 /* For each command that takes a model. */
 #define WN_MODEL_OPTIONS                                                                                               \
-    WN_OPTION("dim", "NAME=N[,N...]", REPEATED, dims, "bind a model's symbolic dimension"),                            \
+    WN_OPTION("dim", "NAME=VALUES", REPEATED, dims, "bind a model's symbolic dimension: 128, 16,128 or 1..512"),       \
         WN_OPTION("shape", "[NAME=]D,D...", REPEATED, shapes, "give the whole shape of a model's input"),              \
         WN_OPTION("input", "[NAME=]FILE", REPEATED, inputs,                                                            \
                   "a model's input, as .npy or .pb; it gives its shape too"),                                          \
@@ -65,7 +90,7 @@ typedef struct wn_option {
     WN_OPTION("db", "FILE", TEXT, db, "take winners from this database (default: $WINNOW_DB, then winnow.db)"),        \
         WN_OPTION("untuned", NULL, FLAG, untuned, "use the defaults, and read no database"),                           \
         WN_OPTION("family", "FAMILY", FAMILY, family, "prefer this family wherever it accepts a problem"),             \
-        WN_THREADS_OPTION
+        WN_THREADS_OPTION, WN_PERIOD_OPTION, WN_POLICY_OPTIONS
 
 typedef struct wn_command {
     const char *name;

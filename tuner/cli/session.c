@@ -29,9 +29,18 @@ wn_status wn_session_make_context(const wn_session *session, const wn_table *tab
     options.plugins = session->plugins;
     options.plugin_count = session->plugin_count;
     options.table = table;
-    options.threads = session->arguments.threads;
+    const wn_arguments *arguments = &session->arguments;
+    options.threads = arguments->threads.count ? arguments->threads.items[arguments->threads.count - 1] : 0;
     options.family = family;
-    options.loop_limit = session->arguments.loop_limit;
+    options.loop_limit = arguments->loop_limit;
+    options.numerics = arguments->numerics;
+    options.max_memory = arguments->max_memory;
+    options.pins = arguments->pins.items;
+    options.pin_count = arguments->pins.count;
+    options.bans = arguments->bans.items;
+    options.ban_count = arguments->bans.count;
+    options.paced = arguments->period > 0;
+    options.flush_denormals = arguments->flush_denormals;
     return wn_context_create(&options, context, error);
 }
 

@@ -27,7 +27,7 @@ void wn_session_release(wn_session *session);
 /* --db, or else $WINNOW_DB, or else winnow.db. */
 const char *wn_session_db_path(const wn_session *session);
 
-/* A context with the session's catalogs and threads, for the caller to destroy. */
+/* A context with the session's catalogs, its policy and its largest thread count, for the caller to destroy. */
 wn_status wn_session_make_context(const wn_session *session, const wn_table *table, wn_family family,
                                   wn_context **context, wn_error *error);
 

@@ -2,7 +2,7 @@
 
 #include "tuner/cli/output.h"
 
-static const wn_option options[] = {WN_MODEL_OPTIONS, WN_THREADS_OPTION};
+static const wn_option options[] = {WN_MODEL_OPTIONS, WN_THREADS_OPTION, WN_POLICY_OPTIONS};
 
 static wn_status describe_knobs(const wn_variant *variant, json_t *knobs, wn_error *error) {
     for (size_t i = 0; i < variant->knob_count; i++) {

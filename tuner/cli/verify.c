@@ -13,6 +13,7 @@ enum { PROBLEMS_PER_VARIANT = 8, MAX_DRAWS = 400, MIN_CHOICES_PER_PROBLEM = 2 };
 static const wn_option options[] = {
     WN_OPTION("family", "FAMILY", FAMILY, family, "check this family alone"),
     WN_THREADS_OPTION,
+    WN_POLICY_OPTIONS,
     WN_TIMEOUT_OPTION,
     WN_MODEL_OPTIONS,
 };

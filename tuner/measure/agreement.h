@@ -2,7 +2,7 @@
 #ifndef WN_TUNER_MEASURE_AGREEMENT_H
 #define WN_TUNER_MEASURE_AGREEMENT_H
 
-#include "db/db.h"
+#include "db/lineups.h"
 #include "graph/program.h"
 
 /* Sets `difference` and `outputs_match` from the first `count` results of their last runs. */

@@ -2,7 +2,7 @@
 #ifndef WN_TUNER_MEASURE_INSTANCE_H
 #define WN_TUNER_MEASURE_INSTANCE_H
 
-#include "db/db.h"
+#include "db/lineups.h"
 #include "formats/tensor_file.h"
 #include "graph/program.h"
 

@@ -32,14 +32,16 @@ typedef struct wn_tuning wn_tuning;
 /* `activity` says what is being done for the job, and is NULL once the job has its final state. */
 typedef void wn_progress_function(void *user, const wn_tuning *tuning, const wn_job *job, const char *activity);
 
-/* Set the fields up to `user`, and leave the rest 0. */
+/* Serves one thread count. Set the fields up to `again`, and leave the rest 0. */
 struct wn_tuning {
     const wn_context *context; /* with no table, so that its defaults are those of an untuned run */
     wn_db *db;
-    wn_family family; /* only this one's choices may win */
-    wn_worker worker; /* with the deadline */
-    wn_progress_function *progress;
+    wn_family family;               /* only this one's choices may win */
+    wn_worker worker;               /* with the deadline */
+    wn_progress_function *progress; /* may be NULL */
     void *user;
+    bool exhaustive;
+    bool again; /* what was stored before this tuning began does not count */
     wn_workload problems;
     struct {
         wn_job **items; /* one for each of the problems: the workload's first, then children */
@@ -49,12 +51,27 @@ struct wn_tuning {
     wn_pool pool;
 };
 
-/* Fails only where nothing more can be stored. What became of each problem is in its job. */
+/* Works until all is done or the worker's deadline passes, and may be called again with more problems or more time.
+ * Fails only where nothing more can be stored. What became of each problem is in its job. */
 wn_status wn_tune(wn_tuning *tuning, const wn_workload *workload, wn_error *error);
+
+typedef struct wn_wishes {
+    const char *const *choices; /* each that accepts the problem gets a measurement, unless it has one that stands */
+    size_t count;
+    bool only;      /* no other choices are tried, but for the default and the stored winner */
+    bool afresh;    /* the wished choices are timed together now, even those that have a measurement */
+    bool thorough;  /* they and the default get the thorough check, even if they lose */
+    double seconds; /* about the most to spend; 0 for all that it needs */
+} wn_wishes;
+
+/* Tunes one problem and its children, and stores the results. Where the stored race has all that is wished for, nothing
+ * runs. `wishes` may be NULL. The job lives as long as the tuning, and its race until the problem is tuned again. */
+wn_status wn_tune_one(wn_tuning *tuning, const char *problem, bool streamed, const wn_wishes *wishes,
+                      const wn_job **job, wn_error *error);
 
 void wn_tuning_release(wn_tuning *tuning);
 
-/* The job for a problem of the workload. */
+/* The job for a problem's key; NULL if it has none. */
 const wn_job *wn_tuning_job(const wn_tuning *tuning, const wn_workload_item *item);
 
 #endif

@@ -116,6 +116,16 @@ typedef enum wn_family {
 /* "portable", "simd" and so on; NULL for a value past the last. */
 const char *wn_family_name(wn_family family);
 
+/* Ordered from strict to loose. A setting admits the variants that are at least as strict as it. */
+typedef enum wn_numerics {
+    WN_NUMERICS_REPRODUCIBLE = -1, /* bits that no table or thread count changes */
+    WN_NUMERICS_STANDARD = 0,      /* each op's stated tolerance */
+    WN_NUMERICS_FAST = 1,          /* reduced precision is allowed */
+} wn_numerics;
+
+/* "reproducible", "standard" or "fast"; NULL for any other value. */
+const char *wn_numerics_name(wn_numerics numerics);
+
 #ifdef __cplusplus
 }
 #endif

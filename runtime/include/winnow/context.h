@@ -8,7 +8,8 @@
 extern "C" {
 #endif
 
-/* Winners, read-only. Any number of threads and contexts may share one. wn_db_load_table makes one. */
+/* Winners, lineups and rules, read-only. Any number of threads and contexts may share one. wn_db_load_table makes one.
+ */
 typedef struct wn_table wn_table;
 
 /* Call this after destroying the contexts that use the table. */
@@ -37,11 +38,25 @@ typedef struct wn_context_options {
     int64_t loop_limit; /* a model's loop that makes more iterations is an error; 0 for WN_DEFAULT_LOOP_LIMIT */
     const wn_custom_op *const *custom_ops; /* copied */
     size_t custom_op_count;
+    wn_numerics numerics;
+    int core_kind;        /* as winnow doctor numbers them; 0 tells it from the affinity mask */
+    bool paced;           /* runs come with idle time between them, as with winnow tune --period */
+    bool flush_denormals; /* during a run; each thread has its own mode back afterwards */
+    size_t max_memory;    /* bytes of scratch plus packed weights, for each model or lone plan; 0 for no limit */
+    /* Patterns of variants' names, in which * is any text; copied. A pinned variant runs wherever it accepts a problem,
+     * and a banned one never does. */
+    const char *const *pins;
+    size_t pin_count;
+    const char *const *bans;
+    size_t ban_count;
 } wn_context_options;
 
 /* The starting point for options: wn_context_options options = WN_CONTEXT_OPTIONS_INIT; */
 #define WN_CONTEXT_OPTIONS_INIT                                                                                        \
-    { sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY, 0, NULL, 0 }
+    {                                                                                                                  \
+        sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY, 0, NULL, 0,           \
+            WN_NUMERICS_STANDARD, 0, false, false, 0, NULL, 0, NULL, 0                                                 \
+    }
 
 /* Immutable, so threads may share one. It must outlive all that is made from it. */
 typedef struct wn_context wn_context;
