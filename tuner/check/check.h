@@ -59,8 +59,8 @@ typedef enum wn_outcome {
 const char *wn_outcome_name(wn_outcome outcome);
 
 /* Whether the process and the case's timed plans can no longer be trusted. */
-static inline bool wn_outcome_corrupts(wn_outcome outcome) {
-    return outcome == WN_OUTCOME_STRAY_WRITE || outcome == WN_OUTCOME_CHANGED_INPUT;
+static inline bool wn_outcome_corrupts(wn_outcome found) {
+    return found == WN_OUTCOME_STRAY_WRITE || found == WN_OUTCOME_CHANGED_INPUT;
 }
 
 typedef struct wn_verdict {
