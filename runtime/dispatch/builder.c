@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "dispatch/policy.h"
+
 /* Stops variants that ask for one another without end. */
 #define MAX_DEPTH 8
 
@@ -286,15 +288,13 @@ static void roll_back(wn_build *build, const wn_build *before, size_t task_count
     }
 }
 
-static const char *reason_to_skip(const wn_context *context, const wn_problem *problem, const wn_entry *entry) {
+static const char *reason_to_skip(const wn_problem *problem, const wn_entry *entry) {
     if (entry->op != problem->op)
         return "is for another op";
     if (!entry->available)
         return "needs instructions that this CPU lacks";
     if (!wn_dtype_in(wn_problem_dtype(problem), entry->dtypes))
         return "does not take this dtype";
-    if (!entry->reference && entry->variant->numerics > context->setting.numerics)
-        return "has looser numerics than the setting allows";
     /* References serve empty tensors, and sums and windows over nothing, so that no other kernel has to. */
     if (entry->reference || entry->parts)
         return NULL;
@@ -308,7 +308,8 @@ static const char *reason_to_skip(const wn_context *context, const wn_problem *p
 
 wn_status wn_build_choice(wn_build *build, const wn_problem *problem, const wn_choice *choice, const wn_buffer *inputs,
                           const wn_buffer *outputs) {
-    const char *reason = reason_to_skip(build->context, problem, choice->entry);
+    const char *reason = reason_to_skip(problem, choice->entry);
+    reason = reason ? reason : wn_build_refusal(build, problem, choice);
     if (reason)
         return declined(build, reason);
     if (wn_problem_is_empty(problem))

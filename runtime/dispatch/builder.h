@@ -44,10 +44,14 @@ typedef struct wn_decision {
     wn_choice choice;
     wn_source source;
     const char *reason;
+    const struct wn_pin *pin; /* the one that applies to the problem, or NULL */
 } wn_decision;
 
 /* Weighs a choice for a simplified problem as if that stood alone, in the setting of `within`. */
 wn_probe wn_weigh(const wn_build *within, const wn_problem *problem, const wn_choice *choice);
+
+/* As wn_default_choice, for a simplified problem within a build. */
+bool wn_find_default(const wn_build *build, const wn_problem *problem, wn_choice *choice);
 
 /* Dispatches a simplified problem within a build. False if nothing accepts it. */
 bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *decision);

@@ -41,9 +41,9 @@ void wn_choice_text(const wn_choice *choice, char text[WN_CHOICE_TEXT_SIZE]) {
 }
 
 static bool set_knob(const wn_context *context, wn_choice *choice, const char *name, size_t length, int64_t value) {
-    if (choice->entry->threaded && wn_is_word(name, length, "threads")) {
-        choice->threads = (int)wn_min(value, context->setting.threads);
-        return value >= 1;
+    if (wn_is_word(name, length, "threads")) {
+        choice->threads = (int)wn_min(wn_max(value, 1), context->setting.threads);
+        return value >= 1 && (choice->entry->threaded || choice->threads == 1);
     }
     const wn_variant *variant = choice->entry->variant;
     for (size_t i = 0; i < variant->knob_count; i++) {
@@ -58,17 +58,10 @@ static bool set_knob(const wn_context *context, wn_choice *choice, const char *n
     return false;
 }
 
-/* A knob that the text leaves out takes its first value, so a winner outlives the addition of a knob. */
-bool wn_choice_parse(const wn_context *context, const char *text, wn_choice *choice) {
-    size_t length = strcspn(text, ":");
-    const wn_entry *entry = wn_map_get(&context->entries_by_name, text, length);
-    if (!entry)
-        return false;
-    *choice = wn_choice_at(context, entry, 0);
-    text += length;
+bool wn_choice_set_knobs(const wn_context *context, const char *text, wn_choice *choice) {
     for (const char *separator = ":"; wn_scan_literal(&text, separator); separator = ",") {
         const char *name = text;
-        length = strcspn(name, "=");
+        const size_t length = strcspn(name, "=");
         text += length;
         int64_t value;
         if (!wn_scan_literal(&text, "=") || !wn_scan_int(&text, &value) ||
@@ -76,4 +69,18 @@ bool wn_choice_parse(const wn_context *context, const char *text, wn_choice *cho
             return false;
     }
     return *text == 0;
+}
+
+/* A knob that the text leaves out takes its first value, so a winner outlives the addition of a knob. */
+bool wn_choice_parse(const wn_context *context, const char *text, wn_choice *choice) {
+    const size_t length = strcspn(text, ":");
+    const wn_entry *entry = wn_map_get(&context->entries_by_name, text, length);
+    if (!entry)
+        return false;
+    *choice = wn_choice_at(context, entry, 0);
+    return wn_choice_set_knobs(context, text + length, choice);
+}
+
+bool wn_same_choice(const wn_choice *a, const wn_choice *b) {
+    return a->entry == b->entry && a->threads == b->threads && memcmp(a->knobs, b->knobs, sizeof a->knobs) == 0;
 }

@@ -24,4 +24,9 @@ void wn_choice_text(const wn_choice *choice, char text[WN_CHOICE_TEXT_SIZE]);
 /* False if this context has no such variant, knob or value. Threads past the budget are cut to it. */
 bool wn_choice_parse(const wn_context *context, const char *text, wn_choice *choice);
 
+/* The same for the text after a name, such as ":block=24" or "". The choice keeps the knobs that it leaves out. */
+bool wn_choice_set_knobs(const wn_context *context, const char *text, wn_choice *choice);
+
+bool wn_same_choice(const wn_choice *a, const wn_choice *b);
+
 #endif

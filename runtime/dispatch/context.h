@@ -79,7 +79,10 @@ const wn_custom_op *wn_context_custom_op(const wn_context *context, const char *
 
 wn_entry_range wn_context_entries(const wn_context *context, const wn_op *op);
 
-/* Fills in the ops and entries of a new context. */
+/* The entry that is the op's last resort. NULL only for an op from outside that came without one. */
+const wn_entry *wn_reference_entry(const wn_context *context, const wn_op *op);
+
+/* Fills in the ops, entries and policy of a new context. */
 wn_status wn_registry_build(wn_context *context, const wn_context_options *options, wn_error *error);
 
 #endif

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "dispatch/lineup.h"
+#include "dispatch/policy.h"
 #include "dispatch/rules.h"
 #include "dispatch/table.h"
+#include "dispatch/winner.h"
 
 /* Each choice of a problem asks for much the same children, and each of theirs does too, so deciding them anew would
  * take time exponential in their depth. A memo lasts for one outermost decision. If two hashes should meet, the choice
@@ -22,10 +24,10 @@ static uint64_t hash_operand(uint64_t hash, const wn_operand *operand) {
     return wn_hash(wn_hash(wn_hash(hash, kind, sizeof kind), operand->shape.dims, bytes), operand->strides, bytes);
 }
 
-/* Of all that a decision depends on and that varies within a build. */
-static uint64_t hash_of(const wn_build *build, const wn_problem *problem) {
+/* Of all that a decision depends on and that varies within a build. A canonical choice has the depth -1. */
+static uint64_t hash_of(const wn_problem *problem, int depth) {
     const wn_op *op = problem->op;
-    uint64_t hash = wn_hash(WN_HASH_SEED + (uint64_t)build->depth, op->name, strlen(op->name) + 1);
+    uint64_t hash = wn_hash(WN_HASH_SEED + (uint64_t)depth, op->name, strlen(op->name) + 1);
     for (int i = 0; i < problem->input_count; i++)
         hash = hash_operand(hash, &problem->inputs[i]);
     for (int i = 0; i < problem->output_count; i++)
@@ -37,6 +39,22 @@ static uint64_t hash_of(const wn_build *build, const wn_problem *problem) {
     }
     return hash | 1;
 }
+
+static bool recall(const wn_memo *memo, uint64_t hash, wn_decision *decision) {
+    if (!memo || memo->hashes[hash % MEMO_SLOTS] != hash)
+        return false;
+    *decision = memo->decisions[hash % MEMO_SLOTS];
+    return true;
+}
+
+static void memorise(wn_memo *memo, uint64_t hash, const wn_decision *decision) {
+    if (!memo)
+        return;
+    memo->hashes[hash % MEMO_SLOTS] = hash;
+    memo->decisions[hash % MEMO_SLOTS] = *decision;
+}
+
+/* Estimates */
 
 wn_probe wn_weigh(const wn_build *within, const wn_problem *problem, const wn_choice *choice) {
     wn_build build = {.context = within->context,
@@ -50,18 +68,22 @@ wn_probe wn_weigh(const wn_build *within, const wn_problem *problem, const wn_ch
     return build.totals;
 }
 
-/* The lowest estimate, in one family or in any; among equals, the first registered. What comes from outside has been
- * checked by nobody until it wins, so it is no default while anything built in accepts. */
-static bool lowest_estimate(const wn_build *build, const wn_problem *problem, wn_family family, wn_choice *best) {
-    const wn_entry_range entries = wn_context_entries(build->context, problem->op);
+/* Among a pin's choices, or else in one family or in any; among equals, the first registered. What comes from outside
+ * has been checked by nobody until it wins, so it is no default while anything built in accepts. */
+static bool lowest_estimate(const wn_build *build, const wn_problem *problem, const wn_pin *pin, wn_family family,
+                            wn_choice *best) {
+    const wn_context *context = build->context;
+    const wn_entry_range entries = wn_context_entries(context, problem->op);
     double lowest = 0;
     bool found = false;
     for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
-        const bool wanted =
+        const bool in_family =
             family == WN_FAMILY_ANY ? entry->family != WN_FAMILY_PLUGIN || entry->reference : entry->family == family;
-        const size_t count = wanted && entry->available ? wn_choice_count(build->context, entry) : 0;
+        const size_t count = (pin || in_family) && entry->available ? wn_choice_count(context, entry) : 0;
         for (size_t i = 0; i < count; i++) {
-            const wn_choice choice = wn_choice_at(build->context, entry, i);
+            wn_choice choice = wn_choice_at(context, entry, i);
+            if (pin && !wn_pin_apply(context, pin, &choice))
+                break;
             const wn_probe weighed = wn_weigh(build, problem, &choice);
             if (!weighed.declined && (!found || weighed.cycles < lowest)) {
                 *best = choice;
@@ -74,59 +96,62 @@ static bool lowest_estimate(const wn_build *build, const wn_problem *problem, wn
 }
 
 static bool find_default(const wn_build *build, const wn_problem *problem, wn_choice *choice) {
-    return lowest_estimate(build, problem, WN_FAMILY_ANY, choice) ||
-           lowest_estimate(build, problem, WN_FAMILY_PLUGIN, choice);
+    return lowest_estimate(build, problem, NULL, WN_FAMILY_ANY, choice) ||
+           lowest_estimate(build, problem, NULL, WN_FAMILY_PLUGIN, choice);
 }
 
-/* Parts are registered last, so they serve only where the op has no reference of its own. */
-static bool find_reference(const wn_context *context, const wn_op *op, wn_choice *choice) {
-    const wn_entry_range entries = wn_context_entries(context, op);
-    for (size_t i = 0; i < entries.count; i++) {
-        if (entries.items[i].reference || entries.items[i].parts) {
-            *choice = wn_choice_at(context, &entries.items[i], 0);
-            return true;
-        }
+static bool find_default_outermost(const wn_build *build, const wn_problem *problem, wn_choice *choice) {
+    wn_memo memo = {0};
+    wn_build remembering = *build;
+    remembering.memo = &memo;
+    return find_default(&remembering, problem, choice);
+}
+
+bool wn_find_default(const wn_build *build, const wn_problem *problem, wn_choice *choice) {
+    return build->memo ? find_default(build, problem, choice) : find_default_outermost(build, problem, choice);
+}
+
+/* Policy */
+
+/* The nominal machine keeps nothing of the context but its entries, which say what is available and what is banned. Its
+ * constants are streamed, since where that matters they are large. Changing any of this changes reproducible bits. */
+static bool find_canonical(const wn_context *context, const wn_problem *problem, wn_choice *choice) {
+    wn_policy none = {0};
+    const wn_context nominal = {.device = {.features = context->device.features, .cache_bytes = {32 << 10, 1 << 20}},
+                                .setting = {.threads = 1, .numerics = WN_NUMERICS_STANDARD},
+                                .policy = &none,
+                                .ops = context->ops,
+                                .op_count = context->op_count,
+                                .entries = context->entries,
+                                .op_entries = context->op_entries};
+    return wn_find_default(&(wn_build){.context = &nominal, .streamed = true}, problem, choice);
+}
+
+const char *wn_build_refusal(const wn_build *build, const wn_problem *problem, const wn_choice *choice) {
+    const wn_context *context = build->context;
+    if (build->reference)
+        return NULL;
+    const char *refusal = wn_entry_refusal(context, choice->entry);
+    if (refusal || context->setting.numerics != WN_NUMERICS_REPRODUCIBLE || wn_is_exact(problem, choice))
+        return refusal;
+    const uint64_t hash = hash_of(problem, -1);
+    wn_decision canonical = {0};
+    if (!recall(build->memo, hash, &canonical)) {
+        find_canonical(context, problem, &canonical.choice);
+        memorise(build->memo, hash, &canonical);
     }
-    return false;
+    return wn_choice_refusal(&(wn_admission){context, problem, canonical.choice}, choice);
 }
 
-/* A winner that took all of a smaller budget gets all of this one, where the estimates say that this pays. The openmp
- * form of an entry comes right after it. */
-static void widen_to_budget(const wn_build *build, const wn_problem *problem, int tuned_threads, wn_choice *choice) {
-    const wn_context *context = build->context;
-    wn_choice wider = *choice;
-    wider.entry += !choice->entry->threaded;
-    wider.threads = context->setting.threads;
-    if (choice->threads != tuned_threads || wider.threads <= tuned_threads ||
-        wider.entry == context->entries.items + context->entries.count || !wider.entry->threaded)
-        return;
-    const wn_probe weighed = wn_weigh(build, problem, &wider);
-    if (!weighed.declined && weighed.cycles < wn_weigh(build, problem, choice).cycles)
-        *choice = wider;
+static const wn_pin *find_pin(const wn_build *build, const wn_problem *problem, wn_choice *choice) {
+    const wn_policy *policy = build->context->policy;
+    for (size_t i = 0; i < policy->pin_count; i++)
+        if (lowest_estimate(build, problem, &policy->pins[i], WN_FAMILY_ANY, choice))
+            return &policy->pins[i];
+    return NULL;
 }
 
-/* Gives the reason either way. */
-static bool find_winner(const wn_build *build, const wn_problem *problem, const char *key, wn_decision *decision) {
-    const wn_context *context = build->context;
-    wn_setting setting = context->setting;
-    setting.streamed = build->streamed;
-    wn_table_row row;
-    decision->reason = "its key has not been tuned";
-    if (!wn_table_find(context->table, WN_ROW_WINNER, key, &setting, &row))
-        return false;
-    decision->reason = "its winner is not in this build";
-    if (!wn_choice_parse(context, row.value, &decision->choice))
-        return false;
-    decision->reason = "its winner declines it here";
-    if (wn_weigh(build, problem, &decision->choice).declined)
-        return false;
-    widen_to_budget(build, problem, row.setting.threads, &decision->choice);
-    decision->reason = row.setting.threads != setting.threads     ? "it won with another thread count"
-                       : row.setting.streamed != setting.streamed ? "it won with the caches in another state"
-                                                                  : "it won when tuned";
-    decision->source = WN_SOURCE_WINNER;
-    return true;
-}
+/* Deciding */
 
 /* Gives the reason either way. */
 static bool find_tuned(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
@@ -145,23 +170,36 @@ static bool find_tuned(const wn_build *build, const wn_problem *problem, wn_deci
         return false;
     decision->reason = "the table is for another device";
     return strcmp(wn_table_device(context->table), context->device.id) == 0 &&
-           (find_winner(build, problem, key, decision) || wn_rule_choice(build, problem, key, decision));
+           (wn_winner_choice(build, problem, key, decision) || wn_rule_choice(build, problem, key, decision));
 }
 
+/* An override keeps the tuned choice where that is one which it allows. */
 static bool decide(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
-    const wn_family family = build->context->family;
-    if (build->reference) {
-        *decision = (wn_decision){.source = WN_SOURCE_OVERRIDE, .reason = "the reference was asked for"};
-        return find_reference(build->context, problem->op, &decision->choice);
+    const wn_context *context = build->context;
+    *decision = (wn_decision){.source = WN_SOURCE_OVERRIDE};
+    if (build->reference || context->policy->references_only) {
+        const wn_entry *reference = wn_reference_entry(context, problem->op);
+        if (!reference)
+            return false;
+        decision->choice = wn_choice_at(context, reference, 0);
+        decision->reason = build->reference ? "the reference was asked for" : "WINNOW_REFERENCE forces the reference";
+        return true;
     }
-    const bool won = find_tuned(build, problem, decision);
+    const bool tuned = find_tuned(build, problem, decision);
     wn_choice preferred;
-    if (family != WN_FAMILY_ANY && !(won && decision->choice.entry->family == family) &&
-        lowest_estimate(build, problem, family, &preferred)) {
+    const wn_pin *pin = find_pin(build, problem, &preferred);
+    if (pin) {
+        if (!tuned || !wn_pin_covers(context, pin, &decision->choice))
+            *decision = (wn_decision){preferred, WN_SOURCE_OVERRIDE, pin->reason};
+        decision->pin = pin;
+        return true;
+    }
+    if (context->family != WN_FAMILY_ANY && !(tuned && decision->choice.entry->family == context->family) &&
+        lowest_estimate(build, problem, NULL, context->family, &preferred)) {
         *decision = (wn_decision){preferred, WN_SOURCE_OVERRIDE, "its family is preferred"};
         return true;
     }
-    if (won)
+    if (tuned)
         return true;
     if (!find_default(build, problem, &decision->choice))
         return false;
@@ -177,20 +215,18 @@ static bool decide_outermost(const wn_build *build, const wn_problem *problem, w
 }
 
 bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
-    wn_memo *memo = build->memo;
-    if (!memo)
+    if (!build->memo)
         return decide_outermost(build, problem, decision);
-    const uint64_t hash = hash_of(build, problem), slot = hash % MEMO_SLOTS;
-    if (memo->hashes[slot] == hash) {
-        *decision = memo->decisions[slot];
+    const uint64_t hash = hash_of(problem, build->depth);
+    if (recall(build->memo, hash, decision))
         return true;
-    }
     if (!decide(build, problem, decision))
         return false;
-    memo->hashes[slot] = hash;
-    memo->decisions[slot] = *decision;
+    memorise(build->memo, hash, decision);
     return true;
 }
+
+/* For problems that are not simplified, outside any build */
 
 wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, const wn_choice *choice, bool streamed) {
     wn_problem simple = *problem;
@@ -202,8 +238,25 @@ wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, con
 bool wn_default_choice(const wn_context *context, const wn_problem *problem, bool streamed, wn_choice *choice) {
     wn_problem simple = *problem;
     wn_problem_simplify(&simple);
+    return wn_find_default(&(wn_build){.context = context, .streamed = streamed}, &simple, choice);
+}
+
+bool wn_canonical_choice(const wn_context *context, const wn_problem *problem, wn_choice *choice) {
+    wn_problem simple = *problem;
+    wn_problem_simplify(&simple);
+    return find_canonical(context, &simple, choice);
+}
+
+wn_admission wn_admission_of(const wn_context *context, const wn_problem *problem, bool streamed) {
+    wn_problem simple = *problem;
+    wn_problem_simplify(&simple);
+    wn_admission admission = {context, problem};
+    if (context->setting.numerics == WN_NUMERICS_REPRODUCIBLE)
+        find_canonical(context, &simple, &admission.canonical);
     wn_memo memo = {0};
-    return find_default(&(wn_build){.context = context, .streamed = streamed, .memo = &memo}, &simple, choice);
+    wn_choice pinned;
+    admission.pin = find_pin(&(wn_build){.context = context, .streamed = streamed, .memo = &memo}, &simple, &pinned);
+    return admission;
 }
 
 const char *wn_source_name(wn_source source) {

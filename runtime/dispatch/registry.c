@@ -1,7 +1,7 @@
 /* Turns a context's catalogs into its entries, and derives the parts and openmp forms. */
 #include <string.h>
 
-#include "dispatch/choice.h"
+#include "dispatch/policy.h"
 
 typedef struct registry {
     wn_context *context;
@@ -50,6 +50,9 @@ static wn_status check_variant(const registry *r, const wn_variant *variant) {
         return wn_fail(r->error, WN_ERROR_ARGUMENT,
                        "variant %s needs a prepare function, a family and at most %d knobs", variant->name,
                        WN_MAX_KNOBS);
+    if (!wn_numerics_name(variant->numerics))
+        return wn_fail(r->error, WN_ERROR_ARGUMENT, "variant %s: %d is no kind of numerics", variant->name,
+                       (int)variant->numerics);
     for (size_t i = 0; i < variant->knob_count; i++) {
         const wn_knob *knob = &variant->knobs[i];
         if (!is_name(knob->name, WN_MAX_KNOB_NAME_LENGTH) || strcmp(knob->name, "threads") == 0 || knob->count == 0)
@@ -182,5 +185,14 @@ wn_status wn_registry_build(wn_context *context, const wn_context_options *optio
             *range++ = (wn_entry_range){r.entries + first, context->entries.count - first};
         }
     }
-    return WN_OK;
+    return wn_policy_build(context, r.entries, error);
+}
+
+/* Parts are registered last, so they serve only where the op has no reference of its own. */
+const wn_entry *wn_reference_entry(const wn_context *context, const wn_op *op) {
+    const wn_entry_range entries = wn_context_entries(context, op);
+    for (size_t i = 0; i < entries.count; i++)
+        if (entries.items[i].reference || entries.items[i].parts)
+            return &entries.items[i];
+    return NULL;
 }

@@ -55,7 +55,7 @@ static wn_status prepare_gather_rows(const wn_problem *problem, const int *knobs
                                         .cycles = (double)rows * (50 + 0.1 * (double)p.row_bytes)});
 }
 
-PORTABLE_VARIANT(gather_rows, "gather", .prepare = prepare_gather_rows);
+PORTABLE_VARIANT(gather_rows, "gather", .numerics = WN_NUMERICS_REPRODUCIBLE, .prepare = prepare_gather_rows);
 
 /* Scatters. The updates apply one after another, so there is one unit. */
 

@@ -59,4 +59,5 @@ static wn_status prepare_copy_blocks(const wn_problem *problem, const int *knobs
     return wn_add_blocks(problem, plan, kernels[size], 20, wn_spaced_operands(problem) ? 2 : 0.06 * (double)size);
 }
 
-PORTABLE_VARIANT(copy_blocks, "copy", .takes_strides = true, .prepare = prepare_copy_blocks);
+PORTABLE_VARIANT(copy_blocks, "copy", .numerics = WN_NUMERICS_REPRODUCIBLE, .takes_strides = true,
+                 .prepare = prepare_copy_blocks);

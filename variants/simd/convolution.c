@@ -80,7 +80,7 @@ static wn_status prepare_pointwise(const wn_problem *problem, const int *knobs, 
     return wn_add_product(problem, &gemm, &matrices, plan);
 }
 
-SIMD_VARIANT(conv2d_1x1, "conv2d", .knobs = WN_LIST(wn_gemm_knobs), .prepare = prepare_pointwise);
+GEMM_VARIANT(conv2d_1x1, "conv2d", prepare_pointwise);
 TYPED_GEMM_VARIANT(conv2d_1x1_typed, "conv2d", prepare_pointwise);
 
 /* Indirect: a segment is one tap's channels, and a tap in the padding points at zeros. It takes any convolution. */
@@ -117,8 +117,8 @@ static wn_status prepare_indirect(const wn_problem *problem, const int *knobs, w
     return wn_add_product(problem, &gemm, &matrices, plan);
 }
 
-SIMD_VARIANT(conv2d_indirect, "conv2d", .knobs = WN_LIST(wn_gemm_knobs), .prepare = prepare_indirect);
-SIMD_VARIANT(conv3d_indirect, "conv3d", .knobs = WN_LIST(wn_gemm_knobs), .prepare = prepare_indirect);
+GEMM_VARIANT(conv2d_indirect, "conv2d", prepare_indirect);
+GEMM_VARIANT(conv3d_indirect, "conv3d", prepare_indirect);
 TYPED_GEMM_VARIANT(conv2d_indirect_typed, "conv2d", prepare_indirect);
 TYPED_GEMM_VARIANT(conv3d_indirect_typed, "conv3d", prepare_indirect);
 
@@ -181,8 +181,8 @@ static wn_status prepare_direct(const wn_problem *problem, const int *knobs, wn_
     return wn_add_product(problem, &gemm, &matrices, plan);
 }
 
-SIMD_VARIANT(conv2d_direct, "conv2d", .knobs = WN_LIST(wn_gemm_knobs), .prepare = prepare_direct);
-SIMD_VARIANT(conv3d_direct, "conv3d", .knobs = WN_LIST(wn_gemm_knobs), .prepare = prepare_direct);
+GEMM_VARIANT(conv2d_direct, "conv2d", prepare_direct);
+GEMM_VARIANT(conv3d_direct, "conv3d", prepare_direct);
 TYPED_GEMM_VARIANT(conv2d_direct_typed, "conv2d", prepare_direct);
 TYPED_GEMM_VARIANT(conv3d_direct_typed, "conv3d", prepare_direct);
 

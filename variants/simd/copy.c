@@ -56,7 +56,7 @@ static wn_status prepare_rows(const wn_problem *problem, const int *knobs, wn_pl
                          2 + 1.8 * lanes_vector_count(dtype, wn_dim(problem->outputs, -1)), 0);
 }
 
-SIMD_TYPED_VARIANT(copy_rows, "copy", 0, .prepare = prepare_rows);
+SIMD_TYPED_VARIANT(copy_rows, "copy", 0, .numerics = WN_NUMERICS_REPRODUCIBLE, .prepare = prepare_rows);
 
 static void transpose_words(const wn_block *block) {
     wn_transpose(block->data[0], block->row_step[0], block->data[1], block->step[1], block->rows, block->columns);
@@ -83,4 +83,4 @@ static wn_status prepare_transposed(const wn_problem *problem, const int *knobs,
     return wn_add_blocks(&turned, plan, kernels[size], 0, (tiled ? (double)size / 8 : 2.5) + 0.1 * FMA_CYCLES);
 }
 
-SIMD_TYPED_VARIANT(copy_transposed, "copy", 0, .prepare = prepare_transposed);
+SIMD_TYPED_VARIANT(copy_transposed, "copy", 0, .numerics = WN_NUMERICS_REPRODUCIBLE, .prepare = prepare_transposed);

@@ -113,7 +113,10 @@ static wn_status add_form(const wn_problem *problem, form wanted, wn_plan_builde
 }
 
 /* 7 divides the widths of the usual 224-pixel image at every scale. */
-static const wn_knob knobs[] = {{"pixels", WN_VALUES(8, 7, 4)}};
+static const wn_knob knobs[] = {{"pixels", WN_VALUES(8, 7, 4), .keeps_order = true}};
+
+/* Both start from the bias, and add the taps row by row. */
+#define ORDER WN_QUOTE(WN_ISA) " taps"
 
 static wn_status prepare_sliding(const wn_problem *problem, const int *values, wn_plan_builder *plan) {
     const wn_window w = wn_window_of(problem);
@@ -122,11 +125,12 @@ static wn_status prepare_sliding(const wn_problem *problem, const int *values, w
     return add_form(problem, (form){w.x.taps, w.x.stride, values[0]}, plan);
 }
 
-SIMD_VARIANT(depthwise_sliding, "depthwise_conv2d", .knobs = WN_LIST(knobs), .prepare = prepare_sliding);
+SIMD_VARIANT(depthwise_sliding, "depthwise_conv2d", .knobs = WN_LIST(knobs), .order = ORDER,
+             .prepare = prepare_sliding);
 
 static wn_status prepare_taps(const wn_problem *problem, const int *values, wn_plan_builder *plan) {
     return add_form(problem, (form){0, 0, values[0]}, plan);
 }
 
-SIMD_VARIANT(depthwise_taps, "depthwise_conv2d", .knobs = WN_LIST(knobs), .prepare = prepare_taps);
+SIMD_VARIANT(depthwise_taps, "depthwise_conv2d", .knobs = WN_LIST(knobs), .order = ORDER, .prepare = prepare_taps);
 WIDENED_VARIANT(depthwise_conv2d);

@@ -16,7 +16,8 @@ void wn_store_sums(const wn_target *target, float low, float high, const float *
                    int64_t columns) {
     const wn_target t = *target;
     for (int64_t i = 0; i < columns; i += LANES) {
-        const vf32 bias = t.bias ? vf32_load_some(t.bias + i, columns - i) : vf32_splat(0);
+        /* Adding 0 would turn -0 into 0, which whole tiles do not; adding -0 changes nothing. */
+        const vf32 bias = t.bias ? vf32_load_some(t.bias + i, columns - i) : -vf32_splat(0);
         for (int64_t row = 0; row < rows; row++) {
             vf32 sum = vf32_load(sums + row * sums_stride + i) + bias;
             if (t.addend)

@@ -6,8 +6,9 @@
 
 enum { VECTORS, BLOCK, DEPTH };
 
-const wn_knob wn_gemm_knobs[3] = {
-    {"vectors", WN_TILE_WIDTHS}, {"block", WN_VALUES(24, 96, 384)}, {"depth", WN_VALUES(0, 256, 768)}};
+const wn_knob wn_gemm_knobs[3] = {{"vectors", WN_TILE_WIDTHS, .keeps_order = true},
+                                  {"block", WN_VALUES(24, 96, 384), .keeps_order = true},
+                                  {"depth", WN_VALUES(0, 256, 768)}};
 
 void wn_locate_rows(const wn_gemm *gemm, const wn_row_block *block) {
     const int64_t stride = gemm->a_strides[0] * gemm->element_size, count = block->count;

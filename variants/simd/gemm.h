@@ -48,6 +48,12 @@ struct wn_gemm {
 #define wn_gemm_knobs WN_PER_ISA(wn_gemm_knobs)
 extern const wn_knob wn_gemm_knobs[3];
 
+/* The order of arithmetic of a single pass: each sum starts from 0 and takes one multiply-add per k, first to last. */
+#define WN_GEMM_ORDER WN_QUOTE(WN_ISA) " along k"
+
+#define GEMM_VARIANT(id, op_name, function)                                                                            \
+    SIMD_VARIANT(id, op_name, .knobs = WN_LIST(wn_gemm_knobs), .order = WN_GEMM_ORDER, .prepare = (function))
+
 /* Locates plain rows, a_strides[0] apart, of one segment. */
 #define wn_locate_rows WN_PER_ISA(wn_locate_rows)
 void wn_locate_rows(const wn_gemm *gemm, const wn_row_block *block);

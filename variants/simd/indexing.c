@@ -160,7 +160,7 @@ static wn_status prepare_gather(const wn_problem *problem, const int *knobs, wn_
                                         .cycles = walk_cycles(&w, 1.5)});
 }
 
-SIMD_TYPED_VARIANT(gather, "gather", 0, .prepare = prepare_gather);
+SIMD_TYPED_VARIANT(gather, "gather", 0, .numerics = WN_NUMERICS_REPRODUCIBLE, .prepare = prepare_gather);
 SIMD_TYPED_VARIANT(gather_elements, "gather_elements", 0, .prepare = prepare_gather);
 SIMD_TYPED_VARIANT(gather_nd, "gather_nd", 0, .prepare = prepare_gather);
 

@@ -95,4 +95,4 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
                                             plan, weights, b, (double)(wn_elements(results) * g->rows) * row_cycles)});
 }
 
-SIMD_VARIANT(matmul_gemv, "matmul", .prepare = prepare);
+SIMD_VARIANT(matmul_gemv, "matmul", .order = WN_GEMM_ORDER, .prepare = prepare);

@@ -11,6 +11,6 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
     return wn_add_product(problem, &gemm, &problem->inputs[WN_WEIGHTS], plan);
 }
 
-SIMD_VARIANT(matmul_packed, "matmul", .knobs = WN_LIST(wn_gemm_knobs), .prepare = prepare);
+GEMM_VARIANT(matmul_packed, "matmul", prepare);
 TYPED_GEMM_VARIANT(matmul_packed_typed, "matmul", prepare);
 WIDENED_VARIANT(matmul);

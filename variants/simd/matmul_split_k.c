@@ -8,7 +8,7 @@
 #define MOST_OUTPUTS 16384
 
 enum { VECTORS, PARTS };
-static const wn_knob knobs[] = {{"vectors", WN_TILE_WIDTHS}, {"parts", WN_VALUES(2, 4, 16)}};
+static const wn_knob knobs[] = {{"vectors", WN_TILE_WIDTHS, .keeps_order = true}, {"parts", WN_VALUES(2, 4, 16)}};
 
 /* The partial sums are [part,row,pitch]. */
 static int64_t pitch_of(const wn_gemm *g) {

@@ -195,7 +195,7 @@ static wn_status run_blocks(const wn_work *work, int64_t begin, int64_t end) {
     return WN_OK;
 }
 
-static const wn_knob row_knobs[] = {{"rows", WN_VALUES(1, MAX_ROWS)}};
+static const wn_knob row_knobs[] = {{"rows", WN_VALUES(1, MAX_ROWS), .keeps_order = true}};
 
 static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     const unsigned spaced =

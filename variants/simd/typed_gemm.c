@@ -7,7 +7,8 @@
 
 enum { VECTORS, BLOCK };
 
-const wn_knob wn_typed_gemm_knobs[2] = {{"vectors", WN_TYPED_TILE_WIDTHS}, {"block", WN_VALUES(24, 96)}};
+const wn_knob wn_typed_gemm_knobs[2] = {{"vectors", WN_TYPED_TILE_WIDTHS, .keeps_order = true},
+                                        {"block", WN_VALUES(24, 96), .keeps_order = true}};
 
 typedef struct typed_gemm {
     wn_gemm gemm;

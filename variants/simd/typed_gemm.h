@@ -26,6 +26,7 @@ wn_status wn_block_product(const wn_problem *problem, wn_gemm *gemm, const int *
 wn_status wn_add_product(const wn_problem *problem, wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder *plan);
 
 #define TYPED_GEMM_VARIANT(id, op_name, function)                                                                      \
-    SIMD_TYPED_VARIANT(id, op_name, WN_DTYPES_TYPED, .knobs = WN_LIST(wn_typed_gemm_knobs), .prepare = (function))
+    SIMD_TYPED_VARIANT(id, op_name, WN_DTYPES_TYPED, .knobs = WN_LIST(wn_typed_gemm_knobs), .order = WN_GEMM_ORDER,    \
+                       .prepare = (function))
 
 #endif
