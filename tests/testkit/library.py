@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from ctypes import POINTER, byref, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
@@ -20,6 +20,7 @@ MAX_RANK = 8
 MAX_INPUTS = 12
 ERROR_DATA = 6
 FAMILIES = ("any", "portable", "simd", "openmp", "vulkan", "hifi", "plugin")
+NUMERICS = {"reproducible": -1, "standard": 0, "fast": 1}
 
 
 class _Error(ctypes.Structure):
@@ -48,6 +49,18 @@ class _ContextOptions(ctypes.Structure):
         ("allocator", c_void_p),
         ("threads", c_int),
         ("family", c_int),
+        ("loop_limit", c_int64),
+        ("custom_ops", c_void_p),
+        ("custom_op_count", c_size_t),
+        ("numerics", c_int),
+        ("core_kind", c_int),
+        ("paced", c_bool),
+        ("flush_denormals", c_bool),
+        ("max_memory", c_size_t),
+        ("pins", POINTER(c_char_p)),
+        ("pin_count", c_size_t),
+        ("bans", POINTER(c_char_p)),
+        ("ban_count", c_size_t),
     )
 
 
@@ -114,16 +127,37 @@ def _pointers(tensors: Sequence[Array | None]) -> Any:
     return (c_void_p * len(tensors))(*(None if tensor is None else tensor.ctypes.data for tensor in tensors))
 
 
+def _texts(texts: Sequence[str]) -> Any:
+    return (c_char_p * len(texts))(*(text.encode() for text in texts))
+
+
 class Library:
     """A context, which owns all that is made from it."""
 
-    def __init__(self, bridge: Path, threads: int = 1, database: Path | None = None, family: str = "any") -> None:
+    def __init__(
+        self,
+        bridge: Path,
+        threads: int = 1,
+        database: Path | None = None,
+        family: str = "any",
+        *,
+        numerics: str = "standard",
+        flush_denormals: bool = False,
+        max_memory: int = 0,
+        pins: Sequence[str] = (),
+        bans: Sequence[str] = (),
+    ) -> None:
         self._c = ctypes.CDLL(str(bridge))
         for name, result in _RESULTS.items():
             getattr(self._c, name).restype = result
         self._owned = ExitStack()
         options = _ContextOptions(ctypes.sizeof(_ContextOptions), self._c.wn_builtin_catalog(), threads=threads)
         options.family = FAMILIES.index(family)
+        options.numerics = NUMERICS[numerics]
+        options.flush_denormals = flush_denormals
+        options.max_memory = max_memory
+        options.pins, options.pin_count = _texts(pins), len(pins)
+        options.bans, options.ban_count = _texts(bans), len(bans)
         if database is not None:
             options.table = self._make(self._c.wn_db_load_table, self._c.wn_table_close, None, os.fsencode(database))
         self._context = self._make(self._c.wn_context_create, self._c.wn_context_destroy, byref(options))
