@@ -114,6 +114,38 @@ static const char *const version_1[] = {
     "  outputs_match INTEGER NOT NULL,\n"
     "  recorded_at TEXT NOT NULL)",
     "CREATE INDEX comparisons_by_signature ON comparisons (signature)",
+
+    "CREATE TABLE rule_sets (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  device_id INTEGER NOT NULL REFERENCES devices,\n"
+    "  setting_id INTEGER NOT NULL REFERENCES settings,\n"
+    "  scope TEXT NOT NULL,\n"
+    "  run_id INTEGER NOT NULL REFERENCES runs,\n"
+    "  origin TEXT NOT NULL CHECK (origin IN ('range', 'sweep')),\n"
+    "  skeleton TEXT NOT NULL,\n"
+    "  fingerprint TEXT NOT NULL,\n"
+    "  finished INTEGER NOT NULL,\n"
+    "  recorded_at TEXT NOT NULL,\n"
+    "  UNIQUE (device_id, setting_id, scope))",
+
+    "CREATE TABLE rules (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  rule_set_id INTEGER NOT NULL REFERENCES rule_sets,\n"
+    "  box TEXT NOT NULL,\n"
+    "  margin REAL NOT NULL,\n"
+    "  fitted INTEGER NOT NULL,\n"
+    "  held_out INTEGER NOT NULL, mean_loss REAL, worst_loss REAL, default_loss REAL,\n"
+    "  " METHOD ",\n"
+    "  UNIQUE (rule_set_id, box))",
+
+    "CREATE TABLE rule_choices (\n"
+    "  rule_id INTEGER NOT NULL REFERENCES rules,\n"
+    "  choice TEXT NOT NULL,\n"
+    "  variant_id INTEGER REFERENCES variants,\n"
+    "  factor REAL NOT NULL,\n"
+    "  PRIMARY KEY (rule_id, choice)) WITHOUT ROWID",
+    "CREATE INDEX rejections ON measurements (variant_id) WHERE outcome <> 'passed'",
+    "CREATE INDEX thorough_checks ON measurements (choice) WHERE thorough",
     NULL,
 };
 
