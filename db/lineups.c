@@ -1,4 +1,5 @@
 #include "db/lineups.h"
+#include "db/devices.h"
 
 #include "db/load_table.h"
 
@@ -39,10 +40,10 @@ static bool read_comparison(sqlite3_stmt *row, void *user) {
 wn_status wn_db_find_comparison(wn_db *db, const wn_device *device, wn_comparison *comparison, bool *found,
                                 wn_error *error) {
     comparison->outputs_match = false;
-    const wn_status status = wn_sql_each(
-        db,
-        SQL(comparison_query, SQL_TEXT(device->id), SQL_HASH(comparison->signature), SQL_SETTING(&comparison->setting)),
-        read_comparison, comparison, error);
+    const wn_status status = wn_sql_each(db,
+                                         SQL(comparison_query, SQL_DEVICE(db, device), SQL_HASH(comparison->signature),
+                                             SQL_SETTING(&comparison->setting)),
+                                         read_comparison, comparison, error);
     *found = comparison->outputs_match;
     return status;
 }

@@ -1,4 +1,5 @@
 #include "db/load_table.h"
+#include "db/devices.h"
 
 #include <winnow/db.h>
 
@@ -32,7 +33,7 @@ static const char winner_query[] =
     " WHERE d.identity = ? AND m.outcome = 'passed'";
 
 static wn_status gather_all(wn_db *db, const wn_device *device, wn_row_list *rows, wn_error *error) {
-    WN_TRY(wn_db_gather_rows(db, SQL(winner_query, SQL_TEXT(device->id)), WN_ROW_WINNER, rows, error));
+    WN_TRY(wn_db_gather_rows(db, SQL(winner_query, SQL_DEVICE(db, device)), WN_ROW_WINNER, rows, error));
     WN_TRY(wn_db_lineup_rows(db, device, rows, error));
     return wn_db_rule_rows(db, device, rows, error);
 }

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "db/devices.h"
 #include "db/ids.h"
 
 typedef struct race_reader {
@@ -105,7 +106,7 @@ wn_status wn_db_find_race(wn_db *db, const wn_device *device, const char *key, c
                           wn_race_record *race, wn_error *error) {
     *race = (wn_race_record){.setting = *setting};
     race_reader reader = {pool, race};
-    WN_TRY(wn_sql_each(db, SQL(race_query, SQL_TEXT(device->id), SQL_TEXT(key), SQL_SETTING(setting)), read_race,
+    WN_TRY(wn_sql_each(db, SQL(race_query, SQL_DEVICE(db, device), SQL_TEXT(key), SQL_SETTING(setting)), read_race,
                        &reader, error));
     WN_TRY(wn_sql_each(db, SQL(measurement_query, SQL_INT(race->serial)), read_measurement, &reader, error));
     for (size_t i = 0; i < race->measurement_count; i++) {

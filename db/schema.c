@@ -15,7 +15,10 @@ static const char *const version_1[] = {
     "  architecture TEXT NOT NULL,\n"
     "  cpu TEXT NOT NULL,\n"
     "  features TEXT NOT NULL,\n"
-    "  l1_bytes INTEGER, l2_bytes INTEGER, l3_bytes INTEGER)",
+    "  l1_bytes INTEGER, l2_bytes INTEGER, l3_bytes INTEGER,\n"
+    "  board TEXT,\n"
+    "  top_mhz INTEGER,\n"
+    "  name TEXT UNIQUE)",
 
     "CREATE TABLE variants (\n"
     "  id INTEGER PRIMARY KEY,\n"
@@ -45,6 +48,17 @@ static const char *const version_1[] = {
     "  uuid TEXT NOT NULL UNIQUE,\n"
     "  device_id INTEGER NOT NULL REFERENCES devices,\n"
     "  version TEXT NOT NULL,\n"
+    "  recorded_at TEXT NOT NULL)",
+
+    "CREATE TABLE rooflines (\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  run_id INTEGER NOT NULL REFERENCES runs,\n"
+    "  setting_id INTEGER NOT NULL REFERENCES settings,\n"
+    "  " METHOD ",\n"
+    "  f32_gflops REAL, f64_gflops REAL,\n"
+    "  l1_team_bytes INTEGER, l2_team_bytes INTEGER, l3_team_bytes INTEGER,\n"
+    "  l1_gbps REAL, l2_gbps REAL, l3_gbps REAL, memory_gbps REAL,\n"
+    "  team_us REAL,\n"
     "  recorded_at TEXT NOT NULL)",
 
     "CREATE TABLE races (\n"

@@ -5,7 +5,7 @@ list(FILTER portable_sources EXCLUDE REGEX "/platform_[a-z]+\\.c$")
 if(CMAKE_SYSTEM_NAME STREQUAL "Generic")
     set(platform core/platform_none.c)
 else()
-    set(platform core/platform_posix.c)
+    set(platform core/platform_posix.c core/platform_sysfs.c core/platform_cgroup.c)
 endif()
 
 # All that needs no operating system.

@@ -1,21 +1,26 @@
 /* Chooses among the ISAs that were built. */
 #include "variants/simd/peak.h"
 
-double wn_simd_peak_work(wn_features features, int64_t iterations) {
-    (void)features, (void)iterations;
+const wn_peak_loops *wn_simd_peak_loops(wn_features features) {
+    (void)features;
 #ifdef WN_BUILT_avx512
     if (features & WN_FEATURE_AVX512)
-        return wn_peak_work_avx512(iterations);
+        return &wn_peak_loops_avx512;
 #endif
 #ifdef WN_BUILT_avx2
     if (features & WN_FEATURE_AVX2)
-        return wn_peak_work_avx2(iterations);
+        return &wn_peak_loops_avx2;
 #endif
 #if defined(WN_BUILT_neon)
-    return wn_peak_work_neon(iterations);
+    return &wn_peak_loops_neon;
 #elif defined(WN_BUILT_v128)
-    return wn_peak_work_v128(iterations);
+    return &wn_peak_loops_v128;
 #else
-    return 0;
+    return NULL;
 #endif
+}
+
+double wn_simd_peak_work(wn_features features, int64_t iterations) {
+    const wn_peak_loops *loops = wn_simd_peak_loops(features);
+    return loops ? loops->f32(iterations) : 0;
 }

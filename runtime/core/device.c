@@ -1,6 +1,6 @@
 #include "core/device.h"
 
-#include "core/map.h"
+#include "core/identity.h"
 #include "core/platform.h"
 
 #if defined(__x86_64__)
@@ -24,22 +24,10 @@ void wn_print_features(wn_text *text, wn_features features) {
     }
 }
 
-/* The features that count toward a device's id. This set never grows: a release that learns to detect one more must
- * still find the results that earlier ones stored. */
-#define IDENTIFYING_FEATURES (WN_FEATURE_AVX2 | WN_FEATURE_AVX512 | WN_FEATURE_NEON)
-
 void wn_device_detect(wn_device *device) {
     *device = (wn_device){.architecture = ARCHITECTURE, .cpu = "unknown"};
     wn_platform_describe(device);
-
-    char description[256];
-    wn_text text = wn_text_over(description, sizeof description);
-    wn_print(&text, "%s|%s|", device->architecture, device->cpu);
-    wn_print_features(&text, device->features & IDENTIFYING_FEATURES);
-    wn_print(&text, "|");
-    wn_print_ints(&text, WN_LIST(device->cache_bytes));
-    wn_text id = wn_text_over(device->id, sizeof device->id);
-    wn_print(&id, "%016llx", (unsigned long long)wn_hash(WN_HASH_SEED, description, text.length));
+    wn_device_identify(device);
 }
 
 int64_t wn_device_last_cache(const wn_device *device) {

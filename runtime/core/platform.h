@@ -17,7 +17,8 @@ void wn_platform_describe(wn_device *device);
 /* The CPUs that the process may really use: its affinity mask, cut to its cgroup's quota. */
 int wn_platform_cpu_count(void);
 
-/* The kind of the cores in the calling thread's affinity mask: 0 on a device whose cores are all alike. */
+/* The kind of the cores in the calling thread's affinity mask: 0 on a device whose cores are all alike, 1 for the
+ * fastest kind, 2 for the next, and for a mixture the fastest and the slowest as two digits, such as 12. */
 int wn_platform_core_kind(void);
 
 typedef struct wn_mapping {

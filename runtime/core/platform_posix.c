@@ -19,6 +19,7 @@
 
 #include "core/error.h"
 #include "core/platform.h"
+#include "core/platform_sysfs.h"
 
 const char *wn_platform_environment(const char *name) {
     return secure_getenv(name);
@@ -105,42 +106,6 @@ void wn_platform_drop_pages(const void *data, size_t size) {
 
 /* The device */
 
-#define PATH_SIZE 1024
-
-/* Reads the start of a file of the kernel's; the text is empty if there is none. */
-static const char *read_text(const char *folder, const char *name, char *text, size_t capacity) {
-    char path[PATH_SIZE];
-    wn_text joined = wn_text_over(path, sizeof path);
-    wn_print(&joined, "%s/%s", folder, name);
-    const int file = open(path, O_RDONLY | O_CLOEXEC);
-    const ssize_t length = file < 0 ? 0 : read(file, text, capacity - 1);
-    if (file >= 0)
-        close(file);
-    text[length > 0 ? length : 0] = 0;
-    return text;
-}
-
-/* Reads a number such as "512K"; 0 if there is none. */
-static int64_t read_number(const char *folder, const char *name) {
-    char text[64];
-    const char *at = read_text(folder, name, text, sizeof text);
-    int64_t value = 0;
-    wn_scan_int(&at, &value);
-    return *at == 'K' ? value << 10 : *at == 'M' ? value << 20 : value;
-}
-
-/* Always those of CPU 0, so that a device with two kinds of core has one id wherever this thread runs. */
-static void describe_caches(wn_device *device) {
-    for (int index = 0; index < 8; index++) {
-        char folder[64], type[32];
-        wn_text text = wn_text_over(folder, sizeof folder);
-        wn_print(&text, "/sys/devices/system/cpu/cpu0/cache/index%d", index);
-        const int64_t level = read_number(folder, "level");
-        if (level >= 1 && level <= 3 && read_text(folder, "type", type, sizeof type)[0] != 'I')
-            device->cache_bytes[level - 1] = read_number(folder, "size");
-    }
-}
-
 #if defined(__x86_64__)
 
 static void describe_cpu(wn_device *device) {
@@ -171,10 +136,6 @@ static void describe_cpu(wn_device *device) {
 #elif defined(__aarch64__)
 
 static void describe_cpu(wn_device *device) {
-    char midr[32];
-    read_text("/sys/devices/system/cpu/cpu0/regs/identification", "midr_el1", midr, sizeof midr);
-    wn_text text = wn_text_over(device->cpu, sizeof device->cpu);
-    wn_print(&text, "Arm (MIDR %.*s)", (int)strcspn(midr[0] ? midr : "unknown", "\n"), midr[0] ? midr : "unknown");
     if (getauxval(AT_HWCAP) & HWCAP_ASIMD)
         device->features |= WN_FEATURE_NEON;
 }
@@ -189,52 +150,27 @@ static void describe_cpu(wn_device *device) {
 
 void wn_platform_describe(wn_device *device) {
     describe_cpu(device);
-    describe_caches(device);
+    wn_sysfs_describe("", device);
 }
 
 /* CPUs */
 
-/* Whole CPUs that one cgroup allows, or 0 for no limit. Rounding up would leave threads spinning while throttled. */
-static int64_t quota_of(const char *folder) {
-    char text[64];
-    const char *at = read_text(folder, "cpu.max", text, sizeof text);
-    int64_t quota = 0, period = 0;
-    if (!wn_scan_int(&at, &quota) || !wn_scan_literal(&at, " ") || !wn_scan_int(&at, &period)) {
-        quota = read_number(folder, "cpu.cfs_quota_us");
-        period = read_number(folder, "cpu.cfs_period_us");
-    }
-    return quota > 0 && period > 0 ? wn_max(quota / period, 1) : 0;
-}
-
-/* Cuts `count` to the quotas of our group and its ancestors, in the hierarchy whose line has `marker`. */
-static int64_t within_quota(int64_t count, const char *groups, const char *marker, const char *root) {
-    const char *group = strstr(groups, marker);
-    if (!group)
-        return count;
-    group += strlen(marker);
-    char folder[PATH_SIZE];
-    wn_text text = wn_text_over(folder, sizeof folder);
-    wn_print(&text, "%s/%.*s", root, (int)strcspn(group, "\n"), group);
-    for (char *end = folder + strlen(folder); end && end >= folder + strlen(root); end = strrchr(folder, '/')) {
-        *end = 0;
-        const int64_t quota = quota_of(folder);
-        count = quota ? wn_min(count, quota) : count;
-    }
-    return count;
-}
-
 int wn_platform_cpu_count(void) {
     cpu_set_t allowed;
-    int64_t count =
+    const int64_t count =
         sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : sysconf(_SC_NPROCESSORS_ONLN);
-    char groups[4096];
-    read_text("/proc/self", "cgroup", groups, sizeof groups);
-    count = within_quota(count, groups, "0::/", "/sys/fs/cgroup");
-    count = within_quota(count, groups, ":cpu,cpuacct:/", "/sys/fs/cgroup/cpu");
-    count = within_quota(count, groups, ":cpu:/", "/sys/fs/cgroup/cpu");
-    return (int)wn_max(count, 1);
+    const int quota = wn_cgroup_quota("");
+    return (int)wn_max(quota ? wn_min(count, quota) : count, 1);
 }
 
 int wn_platform_core_kind(void) {
-    return 0;
+    wn_core_map map;
+    wn_sysfs_map_cores("", &map);
+    cpu_set_t allowed;
+    const bool known = sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+    unsigned kinds = 0;
+    for (int cpu = 0; cpu < WN_MAX_CPUS; cpu++)
+        if (!known || CPU_ISSET(cpu, &allowed))
+            kinds |= 1U << map.kind_of[cpu];
+    return wn_core_kind_of(&map, kinds);
 }

@@ -2,6 +2,7 @@
  * default and reference. */
 #include <string.h>
 
+#include "core/identity.h"
 #include "dispatch/lineup.h"
 #include "dispatch/policy.h"
 #include "dispatch/rules.h"
@@ -168,8 +169,8 @@ static bool find_tuned(const wn_build *build, const wn_problem *problem, wn_deci
     }
     if (!context->table)
         return false;
-    decision->reason = "the table is for another device";
-    return strcmp(wn_table_device(context->table), context->device.id) == 0 &&
+    decision->reason = wn_table_refusal(wn_device_difference(wn_table_device(context->table), context->device.id));
+    return !decision->reason &&
            (wn_winner_choice(build, problem, key, decision) || wn_rule_choice(build, problem, key, decision));
 }
 

@@ -26,7 +26,9 @@ static void assert_chosen(const wn_topology *topology, int near, int threads, co
     int cpus[16];
     char chosen[64];
     wn_text text = wn_text_over(chosen, sizeof chosen);
-    const int count = wn_choose_cpus(topology, near, threads, cpus);
+    hwloc_bitmap_t busy = hwloc_bitmap_alloc();
+    const int count = wn_choose_cpus(topology, busy, near, threads, cpus);
+    hwloc_bitmap_free(busy);
     for (int i = 0; i < count; i++)
         wn_print(&text, "%d", cpus[i]);
     cr_assert_str_eq(chosen, expected);
@@ -40,12 +42,7 @@ Test(measure, threads_go_to_separate_cores_the_fastest_first_within_the_mask) {
     assert_chosen(&topology, 0, 6, "024613");
     assert_chosen(&topology, 6, 2, "60");
 
-    hwloc_bitmap_t kind = hwloc_bitmap_alloc();
-    for (int fast = 0; fast < 2; fast++) {
-        hwloc_bitmap_list_sscanf(kind, fast ? "4-7" : "0-3");
-        cr_assert_eq(hwloc_cpukinds_register(topology.hwloc, kind, fast, 0, NULL, 0), 0);
-    }
-    hwloc_bitmap_free(kind);
+    topology.cores = (wn_core_map){2, {2, 2, 2, 2, 1, 1, 1, 1}};
     assert_chosen(&topology, 0, 3, "460");
 
     hwloc_bitmap_list_sscanf(topology.allowed, "1-3");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tuner/cli/device.h"
 #include "tuner/search/candidates.h"
 
 void wn_session_release(wn_session *session) {
@@ -30,7 +31,9 @@ wn_status wn_session_make_context(const wn_session *session, const wn_table *tab
     options.plugin_count = session->plugin_count;
     options.table = table;
     const wn_arguments *arguments = &session->arguments;
-    options.threads = arguments->threads.count ? arguments->threads.items[arguments->threads.count - 1] : 0;
+    options.threads = arguments->threads.count ? arguments->threads.items[arguments->threads.count - 1]
+                                               : (int)wn_min(session->cores.count, WN_MAX_THREADS);
+    options.core_kind = session->cores.kind;
     options.family = family;
     options.loop_limit = arguments->loop_limit;
     options.numerics = arguments->numerics;
@@ -45,6 +48,7 @@ wn_status wn_session_make_context(const wn_session *session, const wn_table *tab
 }
 
 wn_status wn_session_start(wn_session *session, wn_error *error) {
+    WN_TRY(wn_session_take_cores(session, error));
     WN_TRY(wn_session_make_context(session, NULL, WN_FAMILY_ANY, &session->context, error));
     return wn_targets_open(session, error);
 }
@@ -64,9 +68,11 @@ static wn_status read_winners(wn_session *session, wn_error *error) {
 wn_status wn_session_start_tuned(wn_session *session, wn_error *error) {
     if (session->arguments.untuned && session->arguments.db)
         return wn_fail(error, WN_ERROR_ARGUMENT, "--db and --untuned contradict each other; pass one of them");
+    WN_TRY(wn_session_take_cores(session, error));
     if (!session->arguments.untuned)
         WN_TRY(read_winners(session, error));
     WN_TRY(wn_session_make_context(session, session->table, session->arguments.family, &session->context, error));
+    WN_TRY(wn_warn_of_other_devices(session, error));
     return wn_targets_open(session, error);
 }
 

@@ -5,6 +5,7 @@
 #include "db/db.h"
 #include "tuner/cli/options.h"
 #include "tuner/cli/target.h"
+#include "tuner/measure/placement.h"
 
 struct wn_session {
     wn_arguments arguments;
@@ -12,6 +13,7 @@ struct wn_session {
     size_t plugin_count;
     wn_allocator allocator;
     wn_pool pool;
+    wn_cores cores;
     wn_db *db;       /* NULL when running untuned */
     wn_table *table; /* its winners */
     wn_context *context;

@@ -81,10 +81,9 @@ static void shared_cores(const wn_topology *topology, wn_text *text) {
 }
 
 static void core_kinds(const wn_topology *topology, wn_text *text) {
-    const int kinds = hwloc_cpukinds_get_nr(topology->hwloc, 0);
-    if (kinds > 1)
-        wn_print(text, "there are %d kinds of core, and tuning takes the fastest first; use taskset to choose others",
-                 kinds);
+    if (wn_topology_core_kind(topology) > WN_MAX_CORE_KINDS)
+        wn_print(text, "the CPUs are of several kinds, and the slowest holds a team back; pass --cores big or "
+                       "--cores little, and keep the application to the same cores");
 }
 
 static void described_topology(const wn_topology *topology, wn_text *text) {

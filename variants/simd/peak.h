@@ -1,17 +1,27 @@
-/* Work that runs at a core's peak, for measuring it. */
+/* Work that runs at a core's limits, for measuring them. */
 #ifndef WN_VARIANTS_SIMD_PEAK_H
 #define WN_VARIANTS_SIMD_PEAK_H
 
 #include "core/device.h"
 
-/* Runs independent f32 multiply-adds on the widest ISA in `features`, and returns the count of operations done. */
+/* What wn_peak_loops.read takes at a time. */
+#define WN_PEAK_READ_BYTES 512
+
+typedef struct wn_peak_loops {
+    /* Each runs independent multiply-adds, and returns the count of operations done. */
+    double (*f32)(int64_t iterations);
+    double (*f64)(int64_t iterations);
+    /* Loads all the bytes, which are aligned, as several streams at once. */
+    void (*read)(const void *data, size_t bytes);
+} wn_peak_loops;
+
+/* Those of the widest ISA in `features`; NULL if this build has none that the CPU can run. */
+const wn_peak_loops *wn_simd_peak_loops(wn_features features);
+
+/* Runs its f32 loop; 0 if there is none. */
 double wn_simd_peak_work(wn_features features, int64_t iterations);
 
-/* The same on one ISA. Only those of the architecture exist. */
-double wn_peak_work_v128(int64_t iterations);
-double wn_peak_work_avx2(int64_t iterations);
-double wn_peak_work_avx512(int64_t iterations);
-double wn_peak_work_neon(int64_t iterations);
-double wn_peak_work_wide(int64_t iterations);
+/* Only those of the architecture exist. */
+extern const wn_peak_loops wn_peak_loops_v128, wn_peak_loops_avx2, wn_peak_loops_avx512, wn_peak_loops_neon;
 
 #endif

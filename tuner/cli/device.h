@@ -1,0 +1,17 @@
+/* What commands say about the device that they run on. */
+#ifndef WN_TUNER_CLI_DEVICE_H
+#define WN_TUNER_CLI_DEVICE_H
+
+#include "db/devices.h"
+#include "tuner/cli/output.h"
+
+/* Applies --cores, fills in session->cores, and warns if --threads asks for more than those allow. */
+wn_status wn_session_take_cores(wn_session *session, wn_error *error);
+
+/* If the session's database has winners for other devices only, warns and says what differs. */
+wn_status wn_warn_of_other_devices(const wn_session *session, wn_error *error);
+
+/* This device as the session's database knows it: with no id and no name if it does not, or if there is none. */
+wn_status wn_session_stored_device(const wn_session *session, wn_stored_device *stored, wn_error *error);
+
+#endif
