@@ -1,6 +1,77 @@
 #include "dispatch/lineup.h"
 
-bool wn_lineup_choice(const wn_build *build, const char *key, wn_decision *decision) {
-    (void)build, (void)key, (void)decision;
+#include <math.h>
+#include <string.h>
+
+#include "dispatch/table.h"
+
+wn_lineup wn_lineup_find(const wn_context *context, uint64_t graph_hash, bool streamed) {
+    wn_lineup lineup = {0};
+    if (!context->table || strcmp(wn_table_device(context->table), context->device.id) != 0)
+        return lineup;
+    char key[17];
+    wn_text text = wn_text_over(key, sizeof key);
+    wn_print(&text, "%016llx", (unsigned long long)graph_hash);
+    wn_setting wanted = context->setting;
+    wanted.streamed = streamed;
+    double nearest = INFINITY;
+    const wn_row_range rows = wn_table_rows(context->table, WN_ROW_LINEUP, key);
+    for (size_t i = rows.begin; i < rows.end; i++) {
+        const wn_table_row row = wn_table_row_at(context->table, i);
+        const double distance = wn_setting_distance(&row.setting, &wanted);
+        if (row.setting.threads != wanted.threads || distance >= nearest)
+            continue;
+        nearest = distance;
+        lineup = (wn_lineup){row.value,
+                             distance == 0 ? "it is in this model's lineup"
+                                           : "it is in this model's lineup for the nearest setting",
+                             row.setting};
+    }
+    return lineup;
+}
+
+wn_lineup wn_lineup_of(const char *entries) {
+    return (wn_lineup){entries, "it is in the lineup that was asked for"};
+}
+
+static const char *next_line(const char *line) {
+    const char *end = strchr(line, '\n');
+    return end ? end + 1 : line + strlen(line);
+}
+
+/* False if the field does not end with `end`, or does not fit. */
+static bool copy_field(const char *start, char end, char *field, size_t size) {
+    const size_t length = strcspn(start, "\t\n");
+    if (start[length] != end || length >= size)
+        return false;
+    memcpy(field, start, length);
+    field[length] = '\0';
+    return true;
+}
+
+bool wn_lineup_lists(const char *entries, const char *key, char choice[WN_CHOICE_TEXT_SIZE]) {
+    const size_t length = strlen(key);
+    for (const char *line = entries; line && *line; line = next_line(line))
+        if (strncmp(line, key, length) == 0 && line[length] == '\t')
+            return copy_field(line + length + 1, '\n', choice, WN_CHOICE_TEXT_SIZE);
     return false;
+}
+
+bool wn_lineup_next(const char **cursor, wn_lineup_entry *entry) {
+    while (*cursor && **cursor) {
+        const char *line = *cursor;
+        *cursor = next_line(line);
+        if (copy_field(line, '\t', entry->key, sizeof entry->key) &&
+            copy_field(line + strlen(entry->key) + 1, '\n', entry->choice, sizeof entry->choice))
+            return true;
+    }
+    return false;
+}
+
+bool wn_lineup_choice(const wn_build *build, const char *key, wn_decision *decision) {
+    char choice[WN_CHOICE_TEXT_SIZE];
+    if (!build->lineup || !wn_lineup_lists(build->lineup->entries, key, choice))
+        return false;
+    *decision = (wn_decision){.source = WN_SOURCE_WINNER, .reason = build->lineup->reason};
+    return wn_choice_parse(build->context, choice, &decision->choice);
 }

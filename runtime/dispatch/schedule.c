@@ -1,5 +1,7 @@
 #include "dispatch/schedule.h"
 
+#include "dispatch/float_mode.h"
+
 static wn_buffer placed(wn_buffer buffer, const wn_placement *placement) {
     wn_buffer base;
     switch (buffer.space) {
@@ -87,6 +89,7 @@ typedef struct team_run {
     const wn_schedule *schedule;
     const wn_frame *frame;
     size_t failed; /* as run_alone returns it; members that fail at once are in the same task */
+    wn_float_mode mode;
 } team_run;
 
 /* Each member takes the same share of every task, so the rows that it wrote are mostly the rows that it reads next.
@@ -96,6 +99,7 @@ static void run_as_member(void *argument, const wn_member *member) {
     team_run *run = argument;
     const wn_schedule *schedule = run->schedule;
     const wn_observer *observer = number == 0 ? run->frame->observer : NULL;
+    const wn_float_mode own = wn_switch_float_mode(run->mode);
     for (size_t i = 0; i < schedule->count; i++) {
         const wn_task *task = &schedule->items[i];
         if (i > 0 && (task->threads > 1 || task[-1].threads > 1))
@@ -109,16 +113,22 @@ static void run_as_member(void *argument, const wn_member *member) {
                         wn_split(task->units, takers, number + 1)) != WN_OK)
             __atomic_store_n(&run->failed, i, __ATOMIC_RELAXED);
     }
+    wn_switch_float_mode(own);
 }
 
 wn_status wn_schedule_run(const wn_context *context, const wn_schedule *schedule, const wn_frame *frame, size_t *owner,
                           wn_error *error) {
-    team_run run = {context->team, schedule, frame, schedule->count};
+    team_run run = {context->team, schedule, frame, schedule->count,
+                    wn_float_mode_for(context->flush_denormals, context->setting.numerics == WN_NUMERICS_REPRODUCIBLE)};
     /* Always the budget's size: libgomp ends and creates threads whenever the size of the team changes. */
-    if (schedule->threads > 1)
+    if (schedule->threads > 1) {
         run.team->run(context->setting.threads, run_as_member, &run);
-    else
+    } else {
+        /* Never around the team, whose new threads would inherit the mode and keep it. */
+        const wn_float_mode own = wn_switch_float_mode(run.mode);
         run.failed = run_alone(schedule, frame);
+        wn_switch_float_mode(own);
+    }
     if (frame->observer && run.failed == schedule->count)
         notify(frame->observer, schedule, schedule->count);
     if (run.failed == schedule->count)

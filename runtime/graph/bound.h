@@ -2,6 +2,7 @@
 #ifndef WN_GRAPH_BOUND_H
 #define WN_GRAPH_BOUND_H
 
+#include "dispatch/lineup.h"
 #include "graph/model.h"
 #include "graph/program.h"
 #include "graph/segment.h"
@@ -23,6 +24,7 @@ struct wn_program {
     wn_tensor_info *inputs, *outputs;
     bool streamed;
     uint64_t graph_hash;
+    wn_lineup lineup;
     bool whole; /* every run takes the segments that were bound when it was made */
 
     wn_segment *first;

@@ -89,7 +89,8 @@ static wn_status make_plan(lowering *l, const wn_node *node, const wn_problem *p
                                      .streamed = l->program->streamed,
                                      .reference = l->program->request.reference,
                                      .constants = l->program->request.draft ? NULL : constants,
-                                     .store = store_for(l, node)};
+                                     .store = store_for(l, node),
+                                     .lineup = l->program->lineup.entries ? &l->program->lineup : NULL};
     return wn_plan_build(l->graph->context, &request, plan, l->graph->error);
 }
 

@@ -105,6 +105,7 @@ wn_status wn_program_build(wn_model *model, const wn_program_request *request, w
         return wn_out_of_memory(error);
     *made = (wn_program){model, *request, {.allocator = allocator}, .blocks = {allocator}};
     made->request.input_shapes = NULL;
+    made->lineup = wn_lineup_of(request->lineup);
     if (request->kept_bindings == 0)
         made->request.kept_bindings = WN_KEPT_BINDINGS;
     if (request->kept_bytes == 0)

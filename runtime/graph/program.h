@@ -16,6 +16,7 @@ typedef struct wn_program_request {
     bool reference; /* plan with references only */
     size_t kept_bindings, kept_bytes; /* 0 for the above */
     const wn_observer *observer;      /* see wn_program_observe */
+    const char *lineup; /* entries, as dispatch/lineup.h has them, in place of the table's; they outlive the program */
 } wn_program_request;
 
 wn_status wn_program_build(wn_model *model, const wn_program_request *request, wn_program **program, wn_error *error);

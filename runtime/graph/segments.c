@@ -49,8 +49,11 @@ static wn_status compile(wn_program *program, wn_graph *graph, size_t position, 
     WN_TRY(graph->status);
     wn_graph_prune(graph);
     if (!program->first) {
-        program->streamed = is_streamed(graph, &program->model->script, segment);
+        /* Between paced runs, other work and the core's sleep empty the caches. */
+        program->streamed = graph->context->setting.paced || is_streamed(graph, &program->model->script, segment);
         program->graph_hash = wn_hash_graph(graph, program, segment);
+        if (!program->lineup.entries)
+            program->lineup = wn_lineup_find(graph->context, program->graph_hash, program->streamed);
     }
     WN_TRY(graph->status);
     return wn_lower(graph, program, segment);
