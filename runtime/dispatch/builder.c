@@ -13,6 +13,13 @@
 #define STEP_CYCLES 50
 #define PACK_CYCLES_PER_BYTE 0.15
 
+/* A constant comes from memory, where other operands come from the caches. */
+#define REPACK_CYCLES_PER_BYTE 0.4
+
+/* The index of a scratch buffer that holds a repacked constant. Children take it for a constant, so that they have the
+ * keys, the choices and the bits that they would have without repack. */
+#define REPACKED 1
+
 /* One call of one prepare function. */
 typedef struct builder {
     wn_plan_builder base;
@@ -42,7 +49,7 @@ static wn_status declined(wn_build *build, const char *reason) {
 }
 
 static bool is_constant(const wn_build *build, wn_buffer buffer) {
-    return buffer.space == WN_SPACE_PACKED ||
+    return buffer.space == WN_SPACE_PACKED || (buffer.space == WN_SPACE_SCRATCH && buffer.index == REPACKED) ||
            (buffer.space == WN_SPACE_INPUT && (build->constant_inputs & WN_INPUT_BIT(buffer.index)));
 }
 
@@ -69,6 +76,19 @@ static wn_status record_task(const builder *b, const wn_step *step, int threads)
     return WN_OK;
 }
 
+static void note_constants(wn_build *build, const wn_step *step) {
+    for (const wn_buffer *buffer = step->buffers; buffer < step->buffers + WN_MAX_STEP_BUFFERS; buffer++) {
+        if (buffer->space == WN_SPACE_INPUT)
+            build->read_constants |= build->constant_inputs & WN_INPUT_BIT(buffer->index);
+        if (buffer->space != WN_SPACE_PACKED)
+            continue;
+        build->totals.packed_bytes += build->unread[buffer->index % WN_RECENT_REQUESTS];
+        build->unread[buffer->index % WN_RECENT_REQUESTS] = 0;
+        if (build->lists_requests)
+            build->requests.items[buffer->index].read = true;
+    }
+}
+
 /* `alone` keeps a step that is too short to pay for a barrier on one thread. */
 static wn_status add_task(builder *b, const wn_step *step, bool alone) {
     if (b->status != WN_OK || step->units <= 0)
@@ -80,6 +100,9 @@ static wn_status add_task(builder *b, const wn_step *step, bool alone) {
     build->threads = threads > build->threads ? threads : build->threads;
     if (step->thread_scratch > build->thread_scratch)
         build->thread_scratch = step->thread_scratch;
+    build->totals.scratch_bytes = build->shared_scratch + wn_align(build->thread_scratch) * (size_t)build->threads;
+    if (build->constant_inputs)
+        note_constants(build, step);
     b->spread |= threads > 1;
     return build->plan ? remember(b, record_task(b, step, threads)) : WN_OK;
 }
@@ -97,14 +120,49 @@ static wn_status pack_units(const wn_work *work, int64_t begin, int64_t end) {
     return WN_OK;
 }
 
-static wn_status request_packing(wn_build *build, const wn_pack_request *request, wn_buffer *packed) {
-    *packed = (wn_buffer){.space = WN_SPACE_PACKED, .index = (int)build->requests.count};
-    if (!build->plan)
-        return WN_OK;
-    if (!WN_GROW(build->plan->pool.allocator, &build->requests))
-        return wn_out_of_memory(build->error);
-    build->requests.items[build->requests.count++] = *request;
-    return WN_OK;
+static wn_buffer request_packing(builder *b, const wn_pack_request *request) {
+    wn_build *build = b->build;
+    const size_t index = build->requests.count;
+    if (build->lists_requests && !WN_GROW(&build->context->allocator, &build->requests)) {
+        remember(b, wn_out_of_memory(build->error));
+        return (wn_buffer){WN_SPACE_NONE};
+    }
+    if (build->lists_requests)
+        build->requests.items[index] = *request;
+    build->requests.count++;
+    build->unread[index % WN_RECENT_REQUESTS] = wn_align(request->packing->bytes(&request->layout));
+    uint64_t hash = wn_hash(build->totals.packings + 1, request->packing->name, strlen(request->packing->name));
+    for (size_t i = 0; i < WN_COUNT(request->layout.params); i++)
+        hash = (hash ^ (uint64_t)request->layout.params[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    build->totals.packings = hash;
+    return (wn_buffer){.space = WN_SPACE_PACKED, .index = (int)index};
+}
+
+static wn_buffer add_packing_step(builder *b, const wn_pack_request *request, bool constant) {
+    const size_t bytes = request->packing->bytes(&request->layout);
+    const pack_params params = {request->packing, request->layout};
+    wn_step step = {.run = pack_units,
+                    .units = request->packing->units(&request->layout),
+                    WN_PARAMS(params),
+                    .buffers = {add_scratch(b->build, bytes)},
+                    .cycles = (double)bytes * (constant ? REPACK_CYCLES_PER_BYTE : PACK_CYCLES_PER_BYTE)};
+    memcpy(&step.buffers[1], request->sources, sizeof request->sources);
+    add_task(b, &step, step.cycles < TEAM_CYCLES);
+    step.buffers[0].index = constant ? REPACKED : 0;
+    return step.buffers[0];
+}
+
+/* Constants are packed once, and all else by a step. Under repack so are constants, except for those that would have to
+ * be held in some other form for it. */
+static wn_buffer serve_request(builder *b, const wn_pack_request *request) {
+    const wn_buffer *first = request->sources;
+    bool constant = true;
+    bool step = first->space == WN_SPACE_INPUT && (b->build->packable & WN_INPUT_BIT(first->index));
+    for (const wn_buffer *source = first; source < first + WN_MAX_PACKED_INPUTS; source++) {
+        constant &= source->space == WN_SPACE_NONE || is_constant(b->build, *source);
+        step |= source->space == WN_SPACE_SCRATCH;
+    }
+    return constant && !step ? request_packing(b, request) : add_packing_step(b, request, constant);
 }
 
 static wn_buffer pack(wn_plan_builder *plan, const int *inputs, size_t count, const wn_packing *packing,
@@ -115,26 +173,30 @@ static wn_buffer pack(wn_plan_builder *plan, const int *inputs, size_t count, co
         remember(b, declined(b->build, "packs too many inputs together"));
         return (wn_buffer){WN_SPACE_NONE};
     }
-    bool constant = true;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         request.sources[i] = b->buffers.inputs[inputs[i]];
-        constant &= request.sources[i].space == WN_SPACE_NONE || is_constant(b->build, request.sources[i]);
+    return serve_request(b, &request);
+}
+
+/* Under repack, a constant that lies strided or misaligned is gathered by a step, where otherwise a copy is held. */
+static void gather_constants(builder *b, const wn_problem *problem) {
+    wn_build *build = b->build;
+    build->packable = build->constants ? 0 : build->constant_inputs;
+    for (int i = 0; build->constants && i < problem->input_count; i++) {
+        const wn_constant *constant = &build->constants[i];
+        const wn_operand *operand = &problem->inputs[i];
+        const void *origin = constant->data ? constant->data : constant->origin;
+        if (!operand->constant || !constant->lasting || !origin)
+            continue;
+        if (constant->data && wn_is_aligned(origin, operand->dtype)) {
+            build->packable |= WN_INPUT_BIT(i);
+        } else if (wn_is_dense(operand) && !(constant->data && problem->op->inputs[i].any_alignment)) {
+            const wn_pack_request request = {{{.space = WN_SPACE_ADDRESS, .address = (char *)origin}},
+                                             &wn_packing_dense,
+                                             {constant->data ? *operand : *constant->strided}};
+            b->buffers.inputs[i] = add_packing_step(b, &request, true);
+        }
     }
-    if (constant) {
-        wn_buffer packed;
-        remember(b, request_packing(b->build, &request, &packed));
-        return packed;
-    }
-    const size_t bytes = packing->bytes(layout);
-    const pack_params params = {packing, *layout};
-    wn_step step = {.run = pack_units,
-                    .units = packing->units(layout),
-                    WN_PARAMS(params),
-                    .buffers = {add_scratch(b->build, bytes)},
-                    .cycles = (double)bytes * PACK_CYCLES_PER_BYTE};
-    memcpy(&step.buffers[1], request.sources, sizeof request.sources);
-    add_task(b, &step, step.cycles < TEAM_CYCLES);
-    return step.buffers[0];
 }
 
 /* Children */
@@ -155,11 +217,14 @@ static wn_status build_child(wn_build *build, wn_problem *child, const wn_buffer
         return declined(build, "asks for a child problem that is not valid");
     wn_problem_simplify(child);
 
-    wn_decision decision;
+    wn_decision decision = {0};
     build->depth++;
-    wn_status status = wn_decide(build, child, &decision)
-                           ? wn_build_choice(build, child, &decision.choice, inputs, outputs)
-                           : declined(build, "needs a child that no variant accepts");
+    const bool accepted = wn_decide(build, child, &decision);
+    if (accepted && build->lean)
+        wn_decide_lean(build, child, &decision);
+    decision.choice.repack = decision.choice.lean = false;
+    wn_status status = accepted ? wn_build_choice(build, child, &decision.choice, inputs, outputs)
+                                : declined(build, "needs a child that no variant accepts");
     build->depth--;
     build->totals.child_count++;
     if (status == WN_OK && build->plan)
@@ -241,12 +306,15 @@ static unsigned strided_operands(const wn_problem *problem, bool only_constants)
 }
 
 /* Replaces an input and its buffer by a dense copy: made once if it is constant, else by a step. */
-static wn_status make_input_dense(wn_build *build, wn_operand *operand, wn_buffer *buffer) {
+static wn_status make_input_dense(builder *b, wn_operand *operand, wn_buffer *buffer) {
+    wn_build *build = b->build;
     const wn_pack_layout strided = {.source = *operand};
     const wn_buffer source = *buffer;
     wn_make_dense(operand);
-    if (is_constant(build, source))
-        return request_packing(build, &(wn_pack_request){{source}, &wn_packing_dense, strided}, buffer);
+    if (is_constant(build, source)) {
+        *buffer = serve_request(b, &(wn_pack_request){{source}, &wn_packing_dense, strided});
+        return b->status;
+    }
     *buffer = add_scratch(build, wn_dense_bytes(operand));
     return add_copy(build, &strided.source, source, operand, *buffer);
 }
@@ -255,9 +323,14 @@ static wn_status make_input_dense(wn_build *build, wn_operand *operand, wn_buffe
 static wn_status prepare(builder *b, const wn_problem *problem, const wn_choice *choice, unsigned dense,
                          const wn_buffer *outputs) {
     wn_problem seen = *problem;
+    if (b->build->depth == 0) {
+        b->build->lean = choice->lean;
+        if (choice->repack)
+            gather_constants(b, problem);
+    }
     for (int i = 0; i < seen.input_count; i++)
         if (dense & WN_INPUT_BIT(i))
-            WN_TRY(make_input_dense(b->build, &seen.inputs[i], &b->buffers.inputs[i]));
+            WN_TRY(make_input_dense(b, &seen.inputs[i], &b->buffers.inputs[i]));
     for (int i = 0; i < seen.output_count; i++) {
         if (dense & WN_OUTPUT_BIT(i)) {
             wn_make_dense(&seen.outputs[i]);

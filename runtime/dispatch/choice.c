@@ -30,6 +30,11 @@ wn_choice wn_choice_at(const wn_context *context, const wn_entry *entry, size_t 
     return choice;
 }
 
+bool wn_same_choice(const wn_choice *a, const wn_choice *b) {
+    return a->entry == b->entry && a->threads == b->threads && a->repack == b->repack && a->lean == b->lean &&
+           memcmp(a->knobs, b->knobs, sizeof a->knobs) == 0;
+}
+
 void wn_choice_text(const wn_choice *choice, char text[WN_CHOICE_TEXT_SIZE]) {
     const wn_variant *variant = choice->entry->variant;
     wn_text out = wn_text_over(text, WN_CHOICE_TEXT_SIZE);
@@ -38,12 +43,20 @@ void wn_choice_text(const wn_choice *choice, char text[WN_CHOICE_TEXT_SIZE]) {
         wn_print(&out, "%c%s=%d", i ? ',' : ':', variant->knobs[i].name, choice->knobs[i]);
     if (choice->entry->threaded)
         wn_print(&out, "%cthreads=%d", variant->knob_count ? ',' : ':', choice->threads);
+    if (choice->repack)
+        wn_print(&out, "%crepack=1", strchr(text, ':') ? ',' : ':');
+    if (choice->lean)
+        wn_print(&out, "%clean=1", strchr(text, ':') ? ',' : ':');
 }
 
 static bool set_knob(const wn_context *context, wn_choice *choice, const char *name, size_t length, int64_t value) {
     if (wn_is_word(name, length, "threads")) {
         choice->threads = (int)wn_min(wn_max(value, 1), context->setting.threads);
         return value >= 1 && (choice->entry->threaded || choice->threads == 1);
+    }
+    if (wn_is_word(name, length, "repack") || wn_is_word(name, length, "lean")) {
+        *(name[0] == 'r' ? &choice->repack : &choice->lean) = value;
+        return value == 0 || value == 1;
     }
     const wn_variant *variant = choice->entry->variant;
     for (size_t i = 0; i < variant->knob_count; i++) {
@@ -79,8 +92,4 @@ bool wn_choice_parse(const wn_context *context, const char *text, wn_choice *cho
         return false;
     *choice = wn_choice_at(context, entry, 0);
     return wn_choice_set_knobs(context, text + length, choice);
-}
-
-bool wn_same_choice(const wn_choice *a, const wn_choice *b) {
-    return a->entry == b->entry && a->threads == b->threads && memcmp(a->knobs, b->knobs, sizeof a->knobs) == 0;
 }

@@ -12,12 +12,17 @@ typedef struct wn_choice {
     const wn_entry *entry;
     int knobs[WN_MAX_KNOBS];
     int threads; /* how many members of the team take units; 1 for a serial entry */
+    /* These two save memory, and any choice of an outermost problem may have them. wn_choice_at sets neither. */
+    bool repack; /* each run packs the constants into scratch from where they lie, so that none are held */
+    bool lean;   /* its children are those that take the least memory, and not those that dispatch would pick */
 } wn_choice;
 
 /* Every combination of the entry's knobs. A threaded entry's thread counts are the powers of two below the context's
  * budget and the budget itself, so it has no choice at a budget of 1. */
 size_t wn_choice_count(const wn_context *context, const wn_entry *entry);
 wn_choice wn_choice_at(const wn_context *context, const wn_entry *entry, size_t index);
+
+bool wn_same_choice(const wn_choice *a, const wn_choice *b);
 
 void wn_choice_text(const wn_choice *choice, char text[WN_CHOICE_TEXT_SIZE]);
 
@@ -26,7 +31,5 @@ bool wn_choice_parse(const wn_context *context, const char *text, wn_choice *cho
 
 /* The same for the text after a name, such as ":block=24" or "". The choice keeps the knobs that it leaves out. */
 bool wn_choice_set_knobs(const wn_context *context, const char *text, wn_choice *choice);
-
-bool wn_same_choice(const wn_choice *a, const wn_choice *b);
 
 #endif

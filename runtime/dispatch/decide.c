@@ -9,16 +9,6 @@
 #include "dispatch/table.h"
 #include "dispatch/winner.h"
 
-/* Each choice of a problem asks for much the same children, and each of theirs does too, so deciding them anew would
- * take time exponential in their depth. A memo lasts for one outermost decision. If two hashes should meet, the choice
- * is still prepared for its own problem, and declines what it cannot do. */
-#define MEMO_SLOTS 61
-
-struct wn_memo {
-    uint64_t hashes[MEMO_SLOTS]; /* 0 where a slot is free */
-    wn_decision decisions[MEMO_SLOTS];
-};
-
 static uint64_t hash_operand(uint64_t hash, const wn_operand *operand) {
     const int kind[] = {(int)operand->dtype, operand->constant, operand->shape.rank};
     const size_t bytes = (size_t)operand->shape.rank * sizeof(int64_t);
@@ -42,17 +32,17 @@ static uint64_t hash_of(const wn_problem *problem, int depth) {
 }
 
 static bool recall(const wn_memo *memo, uint64_t hash, wn_decision *decision) {
-    if (!memo || memo->hashes[hash % MEMO_SLOTS] != hash)
+    if (!memo || memo->hashes[hash % WN_MEMO_SLOTS] != hash)
         return false;
-    *decision = memo->decisions[hash % MEMO_SLOTS];
+    *decision = memo->decisions[hash % WN_MEMO_SLOTS];
     return true;
 }
 
 static void memorise(wn_memo *memo, uint64_t hash, const wn_decision *decision) {
     if (!memo)
         return;
-    memo->hashes[hash % MEMO_SLOTS] = hash;
-    memo->decisions[hash % MEMO_SLOTS] = *decision;
+    memo->hashes[hash % WN_MEMO_SLOTS] = hash;
+    memo->decisions[hash % WN_MEMO_SLOTS] = *decision;
 }
 
 /* Estimates */
@@ -233,13 +223,15 @@ wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, con
     wn_problem simple = *problem;
     wn_problem_simplify(&simple);
     wn_memo memo = {0};
-    return wn_weigh(&(wn_build){.context = context, .streamed = streamed, .memo = &memo}, &simple, choice);
+    const wn_build build = {.context = context, .streamed = streamed, .memo = &memo};
+    return wn_within_limit(context, wn_weigh(&build, &simple, choice));
 }
 
 bool wn_default_choice(const wn_context *context, const wn_problem *problem, bool streamed, wn_choice *choice) {
     wn_problem simple = *problem;
     wn_problem_simplify(&simple);
-    return wn_find_default(&(wn_build){.context = context, .streamed = streamed}, &simple, choice);
+    return wn_find_default(&(wn_build){.context = context, .streamed = streamed}, &simple, choice) &&
+           wn_default_within_limit(context, problem, streamed, choice);
 }
 
 bool wn_canonical_choice(const wn_context *context, const wn_problem *problem, wn_choice *choice) {

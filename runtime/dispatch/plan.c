@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "dispatch/menu.h"
+
 wn_status wn_describe_decision(wn_plan *plan, const wn_problem *problem, const wn_decision *decision,
                                wn_plan_info *info, wn_error *error) {
     char text[WN_PROBLEM_TEXT_SIZE];
@@ -49,15 +51,22 @@ static wn_status bind_buffers(const wn_build *build, const wn_plan_request *requ
     return WN_OK;
 }
 
+/* A reference that a limit leaves as the only way counts as one, so that it shows. */
+static wn_decision asked_for(const wn_plan_request *request) {
+    const bool last_resort = request->reason && request->choice->entry->variant->reference;
+    return (wn_decision){*request->choice, last_resort ? WN_SOURCE_REFERENCE : WN_SOURCE_OVERRIDE,
+                         request->reason ? request->reason : "this choice was asked for"};
+}
+
 static wn_status fill_plan(wn_build *build, const wn_plan_request *request) {
     wn_plan *plan = build->plan;
     wn_problem simple = *request->problem;
     wn_problem_simplify(&simple);
     const wn_own_buffers own = wn_build_start(build, &simple);
 
-    wn_decision decision = {.source = WN_SOURCE_OVERRIDE, .reason = "this choice was asked for"};
+    wn_decision decision;
     if (request->choice)
-        decision.choice = *request->choice;
+        decision = asked_for(request);
     else if (!wn_decide(build, &simple, &decision))
         return wn_fail(build->error, WN_ERROR_UNSUPPORTED, "no variant of %s accepts this problem", simple.op->name);
     const wn_status status = wn_build_choice(build, &simple, &decision.choice, own.inputs, own.outputs);
@@ -71,23 +80,25 @@ static wn_status fill_plan(wn_build *build, const wn_plan_request *request) {
     plan->shared_scratch = build->shared_scratch;
     plan->schedule.thread_scratch = build->thread_scratch;
     plan->schedule.threads = build->threads;
-    plan->draft = build->constant_inputs && !request->constants;
+    plan->draft = build->constant_inputs && (request->draft || !request->constants);
     WN_TRY(wn_describe_decision(plan, request->problem, &decision, &plan->info, build->error));
     return bind_buffers(build, request);
 }
 
-wn_status wn_plan_build(const wn_context *context, const wn_plan_request *request, wn_plan **plan, wn_error *error) {
+static wn_status make_plan(const wn_context *context, const wn_plan_request *request, wn_plan **plan, wn_error *error) {
     const wn_allocator *allocator = &context->allocator;
-    *plan = NULL;
     wn_build build = {.context = context,
                       .streamed = request->streamed,
                       .reference = request->reference,
                       .lineup = request->lineup,
+                      .constants = request->constants,
                       .plan = wn_allocate(allocator, sizeof **plan),
+                      .lists_requests = true,
                       .error = error};
     if (!build.plan)
         return wn_out_of_memory(error);
     *build.plan = (wn_plan){.context = context, .own_store = wn_store_over(allocator), .pool.allocator = allocator};
+    build.plan->own_store.exact = context->max_memory > 0;
     const wn_status status = fill_plan(&build, request);
     wn_release(allocator, build.requests.items);
     if (status == WN_OK)
@@ -95,6 +106,19 @@ wn_status wn_plan_build(const wn_context *context, const wn_plan_request *reques
     else
         wn_plan_destroy(build.plan);
     return status;
+}
+
+wn_status wn_plan_build(const wn_context *context, const wn_plan_request *request, wn_plan **plan, wn_error *error) {
+    *plan = NULL;
+    wn_plan_request fitted = *request;
+    wn_change change = {0};
+    if (context->max_memory && !request->unlimited && !request->reference)
+        WN_TRY(wn_fit_plan(context, request, &change, error));
+    if (change.reason) {
+        fitted.choice = &change.choice;
+        fitted.reason = change.reason;
+    }
+    return make_plan(context, &fitted, plan, error);
 }
 
 wn_status wn_plan_create(const wn_context *context, const wn_problem *problem, const void *const *constants,
@@ -129,6 +153,10 @@ const wn_plan_info *wn_plan_describe(const wn_plan *plan) {
 size_t wn_plan_scratch_size(const wn_plan *plan) {
     const size_t bytes = plan ? plan->shared_scratch + wn_schedule_thread_bytes(&plan->schedule) : 0;
     return bytes ? bytes + WN_ALIGNMENT - 1 : 0;
+}
+
+size_t wn_plan_packed_size(const wn_plan *plan) {
+    return plan ? plan->own_store.bytes : 0;
 }
 
 static wn_status check_pointers(const wn_plan *plan, const void *const *inputs, void *const *outputs, wn_error *error) {

@@ -20,6 +20,9 @@ typedef struct wn_plan_request {
     const wn_constant *constants;
     wn_store *store;         /* NULL gives the plan a store of its own */
     const wn_lineup *lineup; /* comes before the winners, for children too; may be NULL */
+    bool draft;              /* gives a draft even with constants, whose layouts then count */
+    bool unlimited;          /* the context's max_memory is the caller's to keep, or does not concern this plan */
+    const char *reason;      /* for `choice`, as a string constant; NULL says that it was asked for */
 } wn_plan_request;
 
 struct wn_plan {
@@ -51,8 +54,12 @@ typedef struct wn_probe {
     const char *declined; /* the reason, as a string constant; NULL if it accepts */
     double cycles;
     int child_count;
+    size_t scratch_bytes; /* the shared part, and the own parts of all its threads */
+    size_t packed_bytes;  /* the packings and dense copies that it holds; not the constants that it reads as they are */
+    uint64_t packings;    /* a hash of their names and parameters, but not of their sizes; 0 if there is none */
 } wn_probe;
 
+/* A choice that alone needs more than the context's max_memory declines. */
 wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, const wn_choice *choice, bool streamed);
 
 /* The default: the accepting choice with the lowest estimate, whatever the table or the context's family say of this

@@ -38,6 +38,10 @@ static bool is_name(const char *name, size_t limit) {
     return name && name[0] && strlen(name) <= limit && name[strcspn(name, " \t\r\n:,=")] == 0;
 }
 
+static bool is_derived_knob(const char *name) {
+    return strcmp(name, "threads") == 0 || strcmp(name, "repack") == 0 || strcmp(name, "lean") == 0;
+}
+
 static wn_status check_variant(const registry *r, const wn_variant *variant) {
     if (!is_name(variant->name, WN_MAX_NAME_LENGTH))
         return wn_fail(r->error, WN_ERROR_ARGUMENT,
@@ -55,10 +59,11 @@ static wn_status check_variant(const registry *r, const wn_variant *variant) {
                        (int)variant->numerics);
     for (size_t i = 0; i < variant->knob_count; i++) {
         const wn_knob *knob = &variant->knobs[i];
-        if (!is_name(knob->name, WN_MAX_KNOB_NAME_LENGTH) || strcmp(knob->name, "threads") == 0 || knob->count == 0)
-            return wn_fail(r->error, WN_ERROR_ARGUMENT,
-                           "variant %s: knob %zu needs values, and a plain name other than \"threads\"", variant->name,
-                           i);
+        if (!is_name(knob->name, WN_MAX_KNOB_NAME_LENGTH) || is_derived_knob(knob->name) || knob->count == 0)
+            return wn_fail(
+                r->error, WN_ERROR_ARGUMENT,
+                "variant %s: knob %zu needs values, and a plain name other than \"threads\", \"repack\" or \"lean\"",
+                variant->name, i);
     }
     return WN_OK;
 }

@@ -30,9 +30,13 @@ wn_store wn_store_over(const wn_allocator *allocator) {
 }
 
 void wn_store_release(wn_store *store) {
+    for (size_t i = 0; i < store->blocks.count; i++)
+        wn_release(store->data.allocator, store->blocks.items[i]);
+    wn_release(store->data.allocator, (void *)store->blocks.items);
     wn_map_release(&store->packed);
     wn_pool_release(&store->names);
     wn_pool_release(&store->data);
+    *store = wn_store_over(store->data.allocator);
 }
 
 /* Names packed bytes by all that went into them: the constant, then each packing in turn. */
@@ -50,10 +54,6 @@ static void print_recipe(wn_text *text, const wn_plan_constants *plan, const wn_
     wn_print_operand(text, &request->layout.source);
 }
 
-static bool is_aligned(const void *data, wn_dtype dtype) {
-    return (uintptr_t)data % wn_dtype_size(dtype) == 0;
-}
-
 /* Data that a packing reads, and the memory to free afterwards if it had to be made. */
 typedef struct source {
     const char *data;
@@ -65,7 +65,7 @@ static wn_status open_constant(const wn_store *store, const wn_plan_constants *p
     const wn_constant *constant = &plan->constants[input];
     const wn_operand *operand = &plan->problem->inputs[input];
     opened->data = constant->data;
-    if (constant->data && (any_alignment || is_aligned(constant->data, operand->dtype)))
+    if (constant->data && (any_alignment || wn_is_aligned(constant->data, operand->dtype)))
         return WN_OK;
     const wn_span span = wn_span_of(operand);
     const int64_t size = (int64_t)wn_dtype_size(operand->dtype);
@@ -114,6 +114,16 @@ static wn_status pack_into(const wn_store *store, const wn_plan_constants *plan,
     return status;
 }
 
+static void *take_room(wn_store *store, size_t bytes) {
+    void *data = NULL;
+    if (!store->exact)
+        data = wn_pool_allocate_aligned(&store->data, bytes);
+    else if (WN_GROW(store->data.allocator, &store->blocks) && (data = wn_allocate(store->data.allocator, bytes)))
+        store->blocks.items[store->blocks.count++] = data;
+    store->bytes += data ? wn_align(bytes) : 0;
+    return data;
+}
+
 static wn_status find_or_pack(wn_store *store, const wn_plan_constants *plan, const wn_pack_request *request,
                               wn_region *region, wn_error *error) {
     char recipe[WN_PROBLEM_TEXT_SIZE];
@@ -126,7 +136,7 @@ static wn_status find_or_pack(wn_store *store, const wn_plan_constants *plan, co
         return WN_OK;
 
     const char *name = wn_pool_copy(&store->names, recipe, text.length);
-    void *data = name ? wn_pool_allocate_aligned(&store->data, region->bytes) : NULL;
+    void *data = name ? take_room(store, region->bytes) : NULL;
     if (!data)
         return wn_out_of_memory(error);
     WN_TRY(pack_into(store, plan, request, data, error));
@@ -146,7 +156,7 @@ static bool use_in_place(const wn_plan_constants *plan, int input, wn_region *re
     const int64_t length = span.high - span.low, size = (int64_t)wn_dtype_size(operand->dtype);
     *origin = (ptrdiff_t)(-span.low * size);
     if (constant->data && constant->lasting &&
-        (plan->problem->op->inputs[input].any_alignment || is_aligned(constant->data, operand->dtype))) {
+        (plan->problem->op->inputs[input].any_alignment || wn_is_aligned(constant->data, operand->dtype))) {
         *region = (wn_region){(const char *)constant->data - *origin, (size_t)(length * size)};
         return true;
     }
@@ -171,4 +181,27 @@ wn_status wn_store_resolve(wn_store *store, const wn_plan_constants *plan, wn_bu
     *buffer =
         (wn_buffer){.space = WN_SPACE_ADDRESS, .address = (char *)region->data, .offset = origin + buffer->offset};
     return WN_OK;
+}
+
+size_t wn_store_foresee(const wn_plan_constants *plan, wn_buffer buffer, wn_text *recipe) {
+    wn_pack_request copy;
+    const wn_pack_request *request = buffer.space == WN_SPACE_PACKED ? &plan->requests[buffer.index] : &copy;
+    if (request == &copy && use_in_place(plan, buffer.index, &(wn_region){0}, &copy, &(ptrdiff_t){0}))
+        return 0;
+    print_recipe(recipe, plan, request);
+    return wn_align(request->packing->bytes(&request->layout));
+}
+
+bool wn_store_holds(wn_store *store, const char *recipe, size_t length) {
+    wn_lock_acquire(&store->lock);
+    const bool held = wn_map_get(&store->packed, recipe, length);
+    wn_lock_release(&store->lock);
+    return held;
+}
+
+size_t wn_store_bytes(wn_store *store) {
+    wn_lock_acquire(&store->lock);
+    const size_t bytes = store->bytes;
+    wn_lock_release(&store->lock);
+    return bytes;
 }

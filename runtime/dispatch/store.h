@@ -11,7 +11,10 @@
 typedef struct wn_constant {
     uint64_t id;      /* within one store, equal ids mean equal data */
     const void *data; /* the element at index 0, at any alignment; NULL where `fill` computes the data */
-    bool lasting;     /* data outlives the store, so plans may read it in place */
+    bool lasting;     /* data, or origin, outlives the store, so plans may read it in place */
+    /* Optional, with `fill` and `lasting`: the same elements lie in this layout, with the one at index 0 at origin. */
+    const wn_operand *strided;
+    const void *origin;
     /* Writes the data, for an operand that is dense. Called only when a packing is missing from the store, under its
      * lock; the result is dropped once it is packed. */
     wn_status (*fill)(void *user, void *target, wn_error *error);
@@ -27,6 +30,13 @@ typedef struct wn_store {
     wn_map packed;
     wn_lock lock;
     size_t pack_count; /* packings made so far */
+    size_t bytes;      /* that they take */
+    /* Under a memory limit each packing is a block of its own, since a pool takes more than it hands out. */
+    bool exact;
+    struct {
+        void **items;
+        size_t count, capacity;
+    } blocks;
 } wn_store;
 
 wn_store wn_store_over(const wn_allocator *allocator);
@@ -38,6 +48,7 @@ typedef struct wn_pack_request {
     wn_buffer sources[WN_MAX_PACKED_INPUTS];
     const wn_packing *packing;
     wn_pack_layout layout;
+    bool read; /* by a step. One that only feeds other requests is not kept. */
 } wn_pack_request;
 
 /* Calls whichever function the packing has. */
@@ -65,6 +76,18 @@ typedef struct wn_region {
  * the memory behind it. */
 wn_status wn_store_resolve(wn_store *store, const wn_plan_constants *plan, wn_buffer *buffer, wn_region *region,
                            wn_error *error);
+
+/* The bytes that resolving the buffer would have a store hold, or 0 if it is read in place. Equal recipes are held
+ * once.
+ */
+size_t wn_store_foresee(const wn_plan_constants *plan, wn_buffer buffer, wn_text *recipe);
+bool wn_store_holds(wn_store *store, const char *recipe, size_t length);
+
+size_t wn_store_bytes(wn_store *store);
+
+static inline bool wn_is_aligned(const void *data, wn_dtype dtype) {
+    return (uintptr_t)data % wn_dtype_size(dtype) == 0;
+}
 
 /* Gives a dense row-major copy of the layout's source. */
 extern const wn_packing wn_packing_dense;

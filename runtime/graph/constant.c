@@ -116,7 +116,8 @@ static wn_status run_plan(evaluation *e, const wn_node *node, const wn_plan *pla
 static wn_status run_node(evaluation *e, const wn_node *node) {
     wn_problem problem;
     WN_TRY(wn_node_problem(node, false, &problem, e->error));
-    const wn_plan_request request = {.problem = &problem, .reference = bytes_of(node->output.storage) <= SMALL_BYTES};
+    const wn_plan_request request = {
+        .problem = &problem, .reference = bytes_of(node->output.storage) <= SMALL_BYTES, .unlimited = true};
     wn_plan *plan = NULL;
     WN_TRY(wn_plan_build(e->graph->context, &request, &plan, e->error));
     wn_pool pool = {.allocator = e->pool.allocator};
@@ -214,11 +215,14 @@ static void packed(void *user) {
 
 wn_constant wn_constant_of(wn_constant_source *source) {
     const wn_view *view = &source->view;
-    if (!view->storage->data || !wn_is_dense(&view->layout))
-        return (wn_constant){.id = wn_view_id(view), .fill = fill, .user = source};
+    const bool lasting = view->storage->data && view->storage->home != WN_HOME_GRAPH;
+    if (view->storage->data && wn_is_dense(&view->layout))
+        return (wn_constant){
+            .id = wn_view_id(view), .data = address_of(view), .lasting = lasting, .packed = packed, .user = source};
     return (wn_constant){.id = wn_view_id(view),
-                         .data = address_of(view),
-                         .lasting = view->storage->home != WN_HOME_GRAPH,
-                         .packed = packed,
+                         .lasting = lasting,
+                         .strided = &view->layout,
+                         .origin = lasting ? address_of(view) : NULL,
+                         .fill = fill,
                          .user = source};
 }

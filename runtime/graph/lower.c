@@ -17,6 +17,10 @@ typedef struct lowering {
     const wn_program *program;
     wn_segment *segment;
     storage_note *notes;
+    wn_change *changes;     /* one for each node, under a memory limit */
+    int64_t shared_scratch; /* the most that a plan has */
+    /* Scratch that holds weights has the start of the arena to itself: among the values it would leave large gaps. */
+    bool scratch_apart;
     wn_arena arena;
 } lowering;
 
@@ -77,21 +81,59 @@ static wn_store *store_for(const lowering *l, const wn_node *node) {
     return shared && !node->op->elementwise ? &l->program->model->store : &l->segment->store;
 }
 
-static wn_status make_plan(lowering *l, const wn_node *node, const wn_problem *problem, wn_plan **plan) {
-    wn_constant_source sources[WN_MAX_INPUTS];
-    wn_constant constants[WN_MAX_INPUTS] = {0};
-    for (int i = 0; i < node->input_count; i++) {
-        sources[i] = (wn_constant_source){l->graph, wn_node_operand(node, i)};
-        if (wn_is_constant(sources[i].view))
-            constants[i] = wn_constant_of(&sources[i]);
+static bool has_constants(const wn_node *node) {
+    for (int i = 0; i < node->input_count; i++)
+        if (wn_is_constant(node->inputs[i]))
+            return true;
+    return false;
+}
+
+static wn_status describe_stage(lowering *l, size_t n) {
+    const wn_node *node = l->graph->nodes.items[n];
+    wn_pool *pool = &l->segment->pool;
+    wn_stage *stage = &l->segment->stages[l->segment->stage_count++];
+    *stage = (wn_stage){.node_name = node->name, .store = store_for(l, node)};
+    if (!has_constants(node))
+        return WN_OK;
+    wn_constant *constants = wn_pool_allocate(pool, (size_t)node->input_count, sizeof *constants);
+    for (int i = 0; constants && i < node->input_count; i++) {
+        if (!wn_is_constant(node->inputs[i]))
+            continue;
+        wn_constant_source *source = wn_pool_allocate(pool, 1, sizeof *source);
+        if (!source)
+            return wn_out_of_memory(l->graph->error);
+        *source = (wn_constant_source){l->graph, wn_node_operand(node, i)};
+        constants[i] = wn_constant_of(source);
     }
-    const wn_plan_request request = {.problem = problem,
-                                     .streamed = l->program->streamed,
-                                     .reference = l->program->request.reference,
-                                     .constants = l->program->request.draft ? NULL : constants,
-                                     .store = store_for(l, node),
-                                     .lineup = l->program->lineup.entries ? &l->program->lineup : NULL};
-    return wn_plan_build(l->graph->context, &request, plan, l->graph->error);
+    stage->constants = constants;
+    return constants ? WN_OK : wn_out_of_memory(l->graph->error);
+}
+
+wn_plan_request wn_stage_request(const wn_program *program, const wn_stage *stage, const wn_problem *problem) {
+    return (wn_plan_request){.problem = problem,
+                             .streamed = program->streamed,
+                             .reference = program->request.reference,
+                             .constants = stage->constants,
+                             .store = stage->store,
+
+                             .lineup = program->lineup.entries ? &program->lineup : NULL,
+                             .unlimited = true,
+                             .draft = program->request.draft};
+}
+
+static wn_status make_plan(lowering *l, size_t n) {
+    wn_stage *stage = &l->segment->stages[n];
+    wn_problem problem;
+    WN_TRY(wn_node_problem(l->graph->nodes.items[n], true, &problem, l->graph->error));
+    wn_plan_request request = wn_stage_request(l->program, stage, &problem);
+    if (l->changes && l->changes[n].reason) {
+        request.choice = &l->changes[n].choice;
+        request.reason = l->changes[n].reason;
+    }
+    WN_TRY(wn_plan_build(l->graph->context, &request, &stage->plan, l->graph->error));
+    l->shared_scratch = wn_max(l->shared_scratch, (int64_t)stage->plan->shared_scratch);
+    l->scratch_apart |= stage->plan->choice.repack;
+    return WN_OK;
 }
 
 /* Whether the output may overwrite this input: it dies here, and the node reads its storage in no other way. */
@@ -146,18 +188,16 @@ static wn_buffer buffer_of(const lowering *l, const wn_view *view) {
     return (wn_buffer){space, (int)storage->index, .offset = (ptrdiff_t)offset};
 }
 
-static wn_status lower_node(lowering *l, size_t n) {
+static wn_status place_node(lowering *l, size_t n) {
     const wn_node *node = l->graph->nodes.items[n];
     wn_segment *segment = l->segment;
     wn_error *error = l->graph->error;
     wn_problem problem;
-    wn_plan *plan = NULL;
+    const wn_plan *plan = segment->stages[n].plan;
     WN_TRY(wn_node_problem(node, true, &problem, error));
-    WN_TRY(make_plan(l, node, &problem, &plan));
-    segment->stages[segment->stage_count++] = (wn_stage){plan, node->name};
 
     /* Scratch is given back last and taken first, so that one plan after another works in the same warm memory. */
-    const wn_extent scratch = wn_arena_take(&l->arena, (int64_t)plan->shared_scratch);
+    const wn_extent scratch = wn_arena_take(&l->arena, l->scratch_apart ? 0 : (int64_t)plan->shared_scratch);
     wn_buffer inputs[WN_MAX_INPUTS] = {0}, outputs[WN_MAX_OUTPUTS] = {0};
     for (int i = 0; i < node->output_count; i++) {
         place_output(l, n, &problem, i);
@@ -178,19 +218,31 @@ static wn_status lower_node(lowering *l, size_t n) {
     return wn_schedule_append(&l->graph->context->allocator, &segment->schedule, &plan->schedule, &placement, n, error);
 }
 
+static wn_status for_each_node(lowering *l, wn_status (*visit)(lowering *, size_t)) {
+    for (size_t n = 0; n < l->graph->nodes.count; n++) {
+        const wn_status status = visit(l, n);
+        if (status != WN_OK) {
+            wn_error_prefix(l->graph->error, "node \"%s\"", l->graph->nodes.items[n]->name);
+            return status;
+        }
+    }
+    return WN_OK;
+}
+
 wn_status wn_lower(wn_graph *graph, const wn_program *program, wn_segment *segment) {
     lowering l = {graph, program, segment, wn_graph_allocate(graph, graph->storage_count, sizeof *l.notes)};
     segment->stages = wn_pool_allocate(&segment->pool, graph->nodes.count, sizeof *segment->stages);
     if (!l.notes || !segment->stages)
         return wn_out_of_memory(graph->error);
+    WN_TRY(for_each_node(&l, describe_stage));
+    if (graph->context->max_memory)
+        WN_TRY(wn_fit_segment(graph, program, segment, &l.changes));
+    WN_TRY(for_each_node(&l, make_plan));
     find_last_uses(&l);
-    for (size_t n = 0; n < graph->nodes.count; n++) {
-        const wn_status status = lower_node(&l, n);
-        if (status != WN_OK) {
-            wn_error_prefix(graph->error, "node \"%s\"", graph->nodes.items[n]->name);
-            return status;
-        }
-    }
+    if (l.scratch_apart)
+        wn_arena_take(&l.arena, l.shared_scratch);
+    WN_TRY(for_each_node(&l, place_node));
     segment->arena_bytes = (size_t)l.arena.bytes;
+    segment->scratch_bytes = (size_t)l.shared_scratch + wn_schedule_thread_bytes(&segment->schedule);
     return WN_OK;
 }

@@ -8,6 +8,7 @@ wn_status wn_model_create(const wn_context *context, wn_model **model, wn_error 
     if (!*model)
         return wn_out_of_memory(error);
     **model = (wn_model){.context = context, .pool = {.allocator = allocator}, .store = wn_store_over(allocator)};
+    (*model)->store.exact = context->max_memory > 0;
     return WN_OK;
 }
 

@@ -11,6 +11,9 @@ struct wn_model {
     const wn_context *context;
     wn_pool pool;
     wn_store store; /* packed weights, which its programs share */
+    /* Under a memory limit, programs bind one at a time, and leave each other room. */
+    wn_lock binding;
+    size_t program_bytes; /* the most scratch and own constants that one has had */
     struct {
         wn_mapping *items;
         size_t count, capacity;

@@ -37,6 +37,8 @@ typedef struct wn_exit {
 typedef struct wn_stage {
     wn_plan *plan;
     const char *node_name;
+    wn_store *store;
+    const wn_constant *constants; /* NULL if it has none. Once it is bound they only describe: nothing may fill them. */
 } wn_stage;
 
 typedef struct wn_segment {
@@ -52,7 +54,8 @@ typedef struct wn_segment {
     wn_stage *stages;
     size_t stage_count;
     wn_schedule schedule; /* a task's owner is the index of its stage */
-    size_t arena_bytes;
+    size_t arena_bytes;   /* with the shared scratch */
+    size_t scratch_bytes; /* the largest shared scratch of a plan, and the threads' own */
 
     /* Room for the addresses of one run of it. */
     const void **input_data;

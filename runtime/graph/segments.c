@@ -4,6 +4,9 @@
 #include "graph/bound.h"
 #include "graph/passes.h"
 
+/* Kept bindings may have this part of a memory limit, which is half of what is left free for later ones. */
+#define KEPT_CONSTANTS_PART (2 * WN_SPARE_PART)
+
 static void destroy_segment(const wn_allocator *allocator, wn_segment *segment) {
     if (!segment)
         return;
@@ -28,14 +31,38 @@ void wn_program_release_segments(wn_program *program) {
     }
 }
 
+static int64_t weight_bytes(const wn_script *script) {
+    int64_t bytes = 0;
+    for (size_t i = 0; i < script->values.count; i++)
+        bytes += wn_weight_bytes(script->values.items[i].weight);
+    return bytes;
+}
+
 /* The first segment settles this for all. Where others follow, any of the model's weights may be read. */
 static bool is_streamed(wn_graph *graph, const wn_script *script, const wn_segment *first) {
-    int64_t weights = 0;
-    for (size_t i = 0; !first->last && i < script->values.count; i++) {
-        const wn_weight *weight = script->values.items[i].weight;
-        weights += weight ? wn_shape_elements(&weight->shape) * (int64_t)wn_dtype_size(weight->dtype) : 0;
-    }
+    const int64_t weights = first->last ? 0 : weight_bytes(script);
     return wn_max(weights, wn_constant_bytes(graph)) > wn_device_last_cache(&graph->context->device) / 2;
+}
+
+/* Weights count as seen when their position is first bound. */
+static wn_status lower_within_limit(wn_program *program, wn_graph *graph, size_t position, wn_segment *segment) {
+    wn_model *model = program->model;
+    const int64_t unseen = program->unseen_weights;
+    if (!program->first)
+        program->unseen_weights = segment->last ? 0 : weight_bytes(&model->script);
+    if (!program->segments[position])
+        program->unseen_weights = wn_max(0, program->unseen_weights - wn_constant_bytes(graph));
+    segment->store.exact = true;
+    wn_lock_acquire(&model->binding);
+    const wn_status status = wn_lower(graph, program, segment);
+    const size_t scratch = (size_t)wn_max((int64_t)program->scratch_bytes, (int64_t)segment->scratch_bytes);
+    const size_t bytes = scratch + program->constant_bytes + segment->store.bytes;
+    if (status == WN_OK && !program->request.draft && bytes > model->program_bytes)
+        model->program_bytes = bytes;
+    wn_lock_release(&model->binding);
+    if (status != WN_OK)
+        program->unseen_weights = unseen;
+    return status;
 }
 
 static wn_status compile(wn_program *program, wn_graph *graph, size_t position, wn_segment *segment) {
@@ -56,7 +83,8 @@ static wn_status compile(wn_program *program, wn_graph *graph, size_t position, 
             program->lineup = wn_lineup_find(graph->context, program->graph_hash, program->streamed);
     }
     WN_TRY(graph->status);
-    return wn_lower(graph, program, segment);
+    return graph->context->max_memory ? lower_within_limit(program, graph, position, segment)
+                                      : wn_lower(graph, program, segment);
 }
 
 /* All that running the segment takes, but for the blocks of its outputs. */
@@ -85,7 +113,8 @@ static wn_status make_room(wn_program *program, wn_segment *segment, wn_error *e
 }
 
 static size_t bytes_of(const wn_segment *segment) {
-    size_t bytes = sizeof *segment + segment->pool.total + segment->constants.pool.total + segment->store.data.total +
+    size_t bytes = sizeof *segment + segment->pool.total + segment->constants.pool.total +
+                   (segment->store.exact ? segment->store.bytes : segment->store.data.total) +
                    segment->schedule.capacity * sizeof(wn_task);
     for (size_t i = 0; i < segment->stage_count; i++) {
         const wn_plan *plan = segment->stages[i].plan;
@@ -114,6 +143,9 @@ static wn_status bind(wn_program *program, size_t position, wn_segment **segment
     }
     made->bytes = bytes_of(made);
     program->segment_count++;
+    program->constant_bytes += made->store.bytes;
+    if (made->scratch_bytes > program->scratch_bytes)
+        program->scratch_bytes = made->scratch_bytes;
     *segment = made;
     return WN_OK;
 }
@@ -160,6 +192,7 @@ static void evict(wn_program *program, wn_segment *segment) {
             program->used.items[kept++] = program->used.items[i];
     program->used.count -= segment->runs > 0;
     program->segment_count--;
+    program->constant_bytes -= segment->store.bytes;
     destroy_segment(program->pool.allocator, segment);
 }
 
@@ -172,6 +205,24 @@ static void trim_list(wn_program *program, wn_segment **link) {
         if (++count <= program->request.kept_bindings || bytes <= program->request.kept_bytes) {
             link = &segment->next;
         } else {
+            *link = segment->next;
+            evict(program, segment);
+        }
+    }
+}
+
+/* Under a memory limit, the constants of bindings that are only kept in case they return must not crowd out a new one.
+ * The segment that ran last is at the head of its list, and stays. */
+static void trim_constants(wn_program *program) {
+    const size_t limit = program->model->context->max_memory;
+    for (size_t i = 0; limit && i <= program->model->script.steps.count; i++) {
+        wn_segment **link = program->segments[i] ? &program->segments[i]->next : NULL;
+        while (link && *link && program->constant_bytes > limit / KEPT_CONSTANTS_PART) {
+            wn_segment *segment = *link;
+            if (segment->store.bytes == 0) {
+                link = &segment->next;
+                continue;
+            }
             *link = segment->next;
             evict(program, segment);
         }
@@ -195,6 +246,7 @@ static wn_status look_up(wn_program *program, size_t position, wn_segment **segm
         *segment = *link;
         *link = (*link)->next;
     } else {
+        trim_constants(program);
         WN_TRY(bind(program, position, segment, error));
         (*segment)->hash = hash;
     }
@@ -214,4 +266,16 @@ wn_status wn_program_segment(wn_program *program, size_t position, wn_segment **
     if ((*segment)->runs++ == 0)
         program->used.items[program->used.count++] = *segment;
     return WN_OK;
+}
+
+size_t wn_program_packed_size(const wn_program *program) {
+    return program ? wn_store_bytes(&program->model->store) + program->constant_bytes : 0;
+}
+
+size_t wn_program_scratch_size(const wn_program *program) {
+    return program && program->memory ? program->scratch_bytes : 0;
+}
+
+size_t wn_program_arena_size(const wn_program *program) {
+    return program ? program->memory_bytes - wn_program_scratch_size(program) : 0;
 }

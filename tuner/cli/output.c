@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "dispatch/menu.h"
+
 void wn_say(FILE *stream, const char *format, ...) {
     char line[2 * WN_PROBLEM_TEXT_SIZE];
     va_list arguments;
@@ -23,6 +25,17 @@ wn_phrase wn_time_phrase(double microseconds) {
         value /= 1e3;
     if (isfinite(value))
         snprintf(phrase.text, sizeof phrase.text, "%.*f %s", (value < 99.95) + (value < 9.995), value, units[unit]);
+    return phrase;
+}
+
+wn_phrase wn_bytes_phrase(double bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB"};
+    wn_phrase phrase;
+    size_t unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < WN_COUNT(units); unit++)
+        bytes /= 1024;
+    snprintf(phrase.text, sizeof phrase.text, "%.*f %s", unit ? (bytes < 99.95) + (bytes < 9.995) : 0, bytes,
+             units[unit]);
     return phrase;
 }
 
@@ -93,10 +106,71 @@ void wn_count_program(json_t *report, const wn_program *program) {
         wn_count_plan(report, wn_program_plan(program, i), wn_program_plan_runs(program, i));
 }
 
+static wn_status start_memory(const wn_session *session, json_t *report, json_t **memory, wn_error *error) {
+    const size_t limit = session->context->max_memory;
+    *memory = json_object_get(report, "memory");
+    if (*memory)
+        return WN_OK;
+    *memory = json_pack("{s:o, s:i, s:i, s:i, s:i, s:i}", "limit_bytes",
+                        limit ? json_integer((json_int_t)limit) : json_null(), "packed_bytes", 0, "scratch_bytes", 0,
+                        "arena_bytes", 0, "leaner_plans", 0, "reference_plans", 0);
+    return wn_json_set(report, "memory", *memory, error);
+}
+
+static void raise_to(json_t *counts, const char *name, size_t count) {
+    json_integer_set(json_object_get(counts, name), wn_max(wn_count_at(counts, name), (int64_t)count));
+}
+
+static void count_change(json_t *memory, const wn_plan_info *plan) {
+    if (plan->reason == wn_reason_last_resort && wn_count_at(memory, "reference_plans") == 0)
+        fprintf(stderr, "winnow: warning: --max-memory leaves some plans only their reference, which is far slower; "
+                        "raise the limit\n");
+    add_to(memory, "leaner_plans", plan->reason == wn_reason_leaner);
+    add_to(memory, "reference_plans", plan->reason == wn_reason_last_resort);
+}
+
+wn_status wn_report_memory(const wn_session *session, const wn_program *program, json_t *report, wn_error *error) {
+    json_t *memory;
+    WN_TRY(start_memory(session, report, &memory, error));
+    raise_to(memory, "packed_bytes", wn_program_packed_size(program));
+    raise_to(memory, "scratch_bytes", wn_program_scratch_size(program));
+    raise_to(memory, "arena_bytes", wn_program_arena_size(program));
+    for (size_t i = 0; i < wn_program_plan_count(program); i++)
+        count_change(memory, wn_program_plan(program, i));
+    return WN_OK;
+}
+
+wn_status wn_report_plan_memory(const wn_session *session, const wn_plan *plan, json_t *report, wn_error *error) {
+    json_t *memory;
+    WN_TRY(start_memory(session, report, &memory, error));
+    if (wn_plan_packed_size(plan) + wn_plan_scratch_size(plan) >
+        (size_t)(wn_count_at(memory, "packed_bytes") + wn_count_at(memory, "scratch_bytes"))) {
+        json_integer_set(json_object_get(memory, "packed_bytes"), (json_int_t)wn_plan_packed_size(plan));
+        json_integer_set(json_object_get(memory, "scratch_bytes"), (json_int_t)wn_plan_scratch_size(plan));
+    }
+    count_change(memory, &plan->info);
+    return WN_OK;
+}
+
+static wn_phrase bytes_at(const json_t *memory, const char *name) {
+    return wn_bytes_phrase((double)wn_count_at(memory, name));
+}
+
+static void print_memory(const json_t *memory) {
+    printf("memory    %s packed weights, %s scratch, %s arena\n", bytes_at(memory, "packed_bytes").text,
+           bytes_at(memory, "scratch_bytes").text, bytes_at(memory, "arena_bytes").text);
+    if (json_is_integer(json_object_get(memory, "limit_bytes")))
+        printf("limit     %s; plans changed to keep it: %lld leaner, %lld reference\n",
+               bytes_at(memory, "limit_bytes").text, wn_count_at(memory, "leaner_plans"),
+               wn_count_at(memory, "reference_plans"));
+}
+
 void wn_print_dispatch(const json_t *report) {
     const char *database = wn_text_at(report, "database");
     printf("threads   %lld\n", wn_count_at(report, "threads"));
     wn_say(stdout, "database  %s\n", database ? database : "none (untuned)");
     printf("sources   %s\n", wn_list_phrase(json_object_get(report, "sources")).text);
     printf("families  %s\n", wn_list_phrase(json_object_get(report, "families")).text);
+    if (json_object_get(report, "memory"))
+        print_memory(json_object_get(report, "memory"));
 }

@@ -15,6 +15,9 @@ typedef struct wn_phrase {
 /* "412 ns", "12.3 us", "4.56 ms" or "1.20 s"; "-" for NAN. */
 wn_phrase wn_time_phrase(double microseconds);
 
+/* "512 B", "12.3 KiB", "4.56 MiB" or "1.20 GiB". */
+wn_phrase wn_bytes_phrase(double bytes);
+
 /* "a, b" for an array of strings, and "3 a, 1 b" for an object of counts, of which those that are 0 are left out. */
 wn_phrase wn_list_phrase(const json_t *list);
 
@@ -30,6 +33,13 @@ wn_status wn_report_dispatch(const wn_session *session, json_t *report, wn_error
 void wn_count_plan(json_t *report, const wn_plan_info *plan, int64_t count);
 void wn_count_program(json_t *report, const wn_program *program);
 
+/* Adds "memory" for a program that has run, and warns if its limit left some plan only the reference. */
+wn_status wn_report_memory(const wn_session *session, const wn_program *program, json_t *report, wn_error *error);
+
+/* The same for lone plans, of which the figures of the largest are kept. */
+wn_status wn_report_plan_memory(const wn_session *session, const wn_plan *plan, json_t *report, wn_error *error);
+
+/* Prints all of the above that the report has. */
 void wn_print_dispatch(const json_t *report);
 
 #endif

@@ -96,7 +96,7 @@ static wn_status describe_run(const wn_session *session, const wn_instance *inst
     }
     WN_TRY(wn_report_dispatch(session, report, error));
     wn_count_program(report, instance->program);
-    return WN_OK;
+    return wn_report_memory(session, instance->program, report, error);
 }
 
 static wn_status run_model(wn_session *session, json_t *report, wn_error *error) {

@@ -82,6 +82,13 @@ size_t wn_program_plan_count(const wn_program *program);
 const wn_plan_info *wn_program_plan(const wn_program *program, size_t index);
 int64_t wn_program_plan_runs(const wn_program *program, size_t index);
 
+/* Bytes that are held now; all three may grow when a run binds what data decides. The context's max_memory bounds the
+ * sum of the first two. Packed weights are the model's, whichever of its programs needed them, and the program's own
+ * constants. The arena holds the values between nodes. */
+size_t wn_program_packed_size(const wn_program *program);
+size_t wn_program_scratch_size(const wn_program *program);
+size_t wn_program_arena_size(const wn_program *program);
+
 #ifdef __cplusplus
 }
 #endif

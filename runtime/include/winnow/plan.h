@@ -13,7 +13,7 @@ extern "C" {
 typedef struct wn_plan wn_plan;
 
 typedef enum wn_source {
-    WN_SOURCE_OVERRIDE = 0,  /* the caller asked for it */
+    WN_SOURCE_OVERRIDE = 0,  /* the caller asked for it, or for a memory limit that leads to it */
     WN_SOURCE_WINNER = 1,    /* it won when this problem's key was tuned */
     WN_SOURCE_RULE = 2,      /* a table's rule for shapes that were not measured */
     WN_SOURCE_DEFAULT = 3,   /* the lowest estimate */
@@ -43,6 +43,9 @@ const wn_plan_info *wn_plan_describe(const wn_plan *plan);
 
 /* Bytes of scratch that a run needs, at any alignment. */
 size_t wn_plan_scratch_size(const wn_plan *plan);
+
+/* Bytes of constants that the plan holds, packed or copied. The context's max_memory bounds these plus its scratch. */
+size_t wn_plan_packed_size(const wn_plan *plan);
 
 /* inputs has one entry per input; those of constant and absent inputs are not read. Each pointer is that of the
  * element at index 0, aligned to its dtype. Outputs must not overlap inputs, except where docs/problems.md allows. */
