@@ -2,3 +2,10 @@
 
 add_library(winnow-bridge MODULE bridge.c)
 target_link_libraries(winnow-bridge PRIVATE -Wl,--whole-archive winnow-db winnow-graph winnow -Wl,--no-whole-archive)
+
+# `winnow` with variants of known speed, for the benchmark of its decisions.
+if(WINNOW_TUNER)
+    add_executable(winnow-planted-work planted_work.c)
+    target_compile_definitions(winnow-planted-work PRIVATE _GNU_SOURCE)
+    target_link_libraries(winnow-planted-work PRIVATE winnow-tuner)
+endif()

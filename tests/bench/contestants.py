@@ -30,14 +30,17 @@ class Contestant:
 
 @dataclass(frozen=True)
 class PeerTask:
-    path: Path  # an ONNX file with no open dimension, so that the peer can plan ahead as Winnow does
+    path: Path  # an ONNX file with its dimensions fixed where it can be, so that the peer plans ahead as Winnow does
     inputs: dict[str, Array]
     outputs: dict[str, Array]  # only their dtypes and shapes count
     threads: int
 
 
-def winnow_model(bridge: Path, threads: int, database: Path | None, path: Path, inputs: Tensors) -> Contestant:
-    runner = Library(bridge, threads, database).program(path, [aligned(tensor) for tensor in inputs])
+def winnow_model(
+    bridge: Path, threads: int, database: Path | None, path: Path, inputs: Tensors, numerics: str = "standard"
+) -> Contestant:
+    library = Library(bridge, threads, database, numerics=numerics)
+    runner = library.program(path, [aligned(tensor) for tensor in inputs])
     return Contestant(runner.call, runner.run)
 
 

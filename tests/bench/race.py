@@ -43,7 +43,7 @@ def _sibling_rank(cpu: int) -> int:
 
 
 @contextlib.contextmanager
-def _pinned(count: int) -> Iterator[None]:
+def pinned(count: int) -> Iterator[None]:
     """To separate cores as far as there are any, and away from CPU 0, which serves most interrupts."""
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(allowed, key=lambda cpu: (_sibling_rank(cpu), cpu == 0, cpu))[:count])
@@ -81,7 +81,7 @@ def _heat(race: Race, entries: Mapping[str, Entry], expected: Tensors, rounds: i
 
 def run_race(entries: Mapping[str, Entry], expected: Tensors, threads: int, rounds: int, processes: int) -> Race:
     race = Race({name: [] for name in entries})
-    with _pinned(threads):
+    with pinned(threads):
         for _ in range(processes):
             _heat(race, entries, expected, rounds)
     return race

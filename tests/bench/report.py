@@ -24,7 +24,7 @@ def geometric_means(rows: Sequence[Row]) -> list[Row]:
     return means
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     """The first column is text, and the others are numbers."""
     cells = [header, *rows]
     widths = [max(3, *(len(row[column]) for row in cells)) for column in range(len(header))]
@@ -52,9 +52,9 @@ def _model_tables(rows: Sequence[Row], mean: Row, peers: Sequence[str]) -> list[
     if peers:
         lines += ["The peer's time divided by Winnow's, tuned (untuned). Above 1, Winnow is faster.", ""]
         body = [*(ratios(row["name"], row) for row in rows), ratios("geometric mean", mean)]
-        lines += _table(["model", *(TITLES[rival] for rival in rivals)], body)
+        lines += table(["model", *(TITLES[rival] for rival in rivals)], body)
     lines += ["Median milliseconds per run, and the seconds that tuning took.", ""]
-    return lines + _table(["model", *MODES, *(TITLES[peer] for peer in peers), "tuning, s"], map(times, rows))
+    return lines + table(["model", *MODES, *(TITLES[peer] for peer in peers), "tuning, s"], map(times, rows))
 
 
 def _op_table(rows: Sequence[Row]) -> list[str]:
@@ -68,7 +68,7 @@ def _op_table(rows: Sequence[Row]) -> list[str]:
         ]
         for row in rows
     )
-    return ["## Ops", "", "The share of one core's peak, measured in the same rounds.", "", *_table(header, body)]
+    return ["## Ops", "", "The share of one core's peak, measured in the same rounds.", "", *table(header, body)]
 
 
 def _notes(results: Mapping[str, Any]) -> list[str]:

@@ -79,9 +79,10 @@ def _race(
 def _peer_task(model: Model, inputs: Tensors, expected: Tensors, threads: int, folder: Path) -> contestants.PeerTask:
     proto = onnx.load(model.locate())
     ports = graph_inputs(proto.graph)
-    for port, tensor in zip([*ports, *proto.graph.output], [*inputs, *expected], strict=True):
-        for dim, size in zip(port.type.tensor_type.shape.dim, tensor.shape, strict=True):
-            dim.dim_value = size
+    if all(node.op_type != "If" for node in proto.graph.node):  # a branch that is not taken may refuse these sizes
+        for port, tensor in zip([*ports, *proto.graph.output], [*inputs, *expected], strict=True):
+            for dim, size in zip(port.type.tensor_type.shape.dim, tensor.shape, strict=True):
+                dim.dim_value = size
     if proto.ir_version >= 4:  # a weight that is listed as an input may be replaced, so peers would not fold it
         del proto.graph.input[:]
         proto.graph.input.extend(ports)
@@ -99,7 +100,7 @@ def race_model(settings: Settings, model: Model, threads: int) -> Row:
     """The ratios are each peer's time divided by Winnow's."""
     path, inputs = model.locate(), model.make_inputs()
     expected = expected_outputs(path, inputs)
-    tuning = _tune(settings, model.name, threads, [path, *model.dim_options])
+    tuning = _tune(settings, model.name, threads, model.target(settings.winnow.folder))
     load = partial(contestants.winnow_model, paths.bridge(settings.winnow.path), threads)
     entries = {
         "tuned": Entry(partial(load, tuning.database, path, inputs), MODEL_TOLERANCE),

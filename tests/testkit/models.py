@@ -13,6 +13,7 @@ import onnx
 from onnx import numpy_helper
 
 from testkit import paths
+from testkit.graphs import input_options
 from testkit.tensors import Tensors
 
 SHARED_MODELS = paths.SHARED / "models/onnx"
@@ -27,10 +28,16 @@ class Model:
     make_inputs: Callable[[], Tensors]
     dims: Mapping[str, int] = field(default_factory=dict)  # the symbolic dimensions, as those inputs bind them
     shared: bool = False  # it lies in the shared folder, which may be missing
+    data_decides: bool = False  # its shapes or branches depend on the inputs' values
 
     @property
     def dim_options(self) -> list[str]:
         return [word for name, size in self.dims.items() for word in ("--dim", f"{name}={size}")]
+
+    def target(self, folder: Path) -> list[object]:
+        """The words that name it to `winnow`. Inputs that those need are written to the folder."""
+        inputs = input_options(folder, self.make_inputs()) if self.data_decides else []
+        return [self.locate(), *self.dim_options, *inputs]
 
 
 def graph_inputs(graph: onnx.GraphProto) -> list[onnx.ValueInfoProto]:
@@ -81,7 +88,7 @@ def _classifier(name: str, source: str) -> Model:
     return Model(name, lambda: exported("export", source), _image)
 
 
-def _minilm(tokens: int) -> Model:
+def minilm(tokens: int) -> Model:
     def sentence() -> Tensors:
         position = np.arange(tokens).reshape(1, tokens)
         words = np.random.default_rng(0).integers(1000, 30000, (1, tokens))
@@ -110,8 +117,8 @@ MODELS = {
         _classifier("resnet18", "resnet18.a1_in1k"),
         _classifier("resnet50", "resnet50.a1_in1k"),
         _classifier("mobilenet_v2", "mobilenet_v2"),
-        _minilm(16),
-        _minilm(128),
+        minilm(16),
+        minilm(128),
         _shared("mnist", {}),
         _shared("ultraface", {}),
         _shared("vittrack", {}),
@@ -125,7 +132,7 @@ def _stored(name: str, folder: str, data_set: int) -> Model:
     def inputs() -> Tensors:
         return stored_tensors(SHARED_MODELS / folder / f"test_data_set_{data_set}", "input")
 
-    return Model(name, lambda: SHARED_MODELS / folder / "model.onnx", inputs, shared=True)
+    return Model(name, lambda: SHARED_MODELS / folder / "model.onnx", inputs, shared=True, data_decides=True)
 
 
 def _light(name: str) -> Model:
@@ -152,7 +159,9 @@ def _phonemes() -> Tensors:
     return [padded, np.array([padded.size], np.int64), np.array([0, 1, 0], np.float32)]
 
 
-# Models that are checked but not timed. They are tuned with their inputs, which some need.
+TIMED_MODELS = MODELS | {name: _stored(name, name, 0) for name in ("gtcrn", "silero_vad")}
+
+# Further models that are checked. They are tuned with their inputs, which some need.
 SMALL_MODELS = {
     model.name: model
     for model in (
@@ -167,6 +176,6 @@ LARGE_MODELS = {
         *map(_light, ["bvlc_alexnet", "densenet121", "inception_v1", "inception_v2", "resnet50", "shufflenet"]),
         *map(_light, ["squeezenet", "vgg19", "zfnet512"]),
         Model("whisper_encoder", lambda: exported("export", "openai/whisper-tiny"), _spectrogram),
-        Model("piper", _piper_voice, _phonemes),
+        Model("piper", _piper_voice, _phonemes, data_decides=True),
     )
 }

@@ -1,0 +1,1 @@
+"""The benchmarks of the tuner itself. Each part is a module with `measure` and `markdown`."""
