@@ -24,7 +24,7 @@ function(wn_add_suite name)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
 endfunction()
 
-foreach(folder support core ops graph formats dispatch variants bench)
+foreach(folder support core ops graph formats dispatch memory variants bench)
     add_subdirectory(${folder})
 endforeach()
 if(WINNOW_TUNER)

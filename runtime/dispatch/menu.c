@@ -149,11 +149,12 @@ static wn_status add_offer(wn_menu *menu, wn_line *line, const wn_offer *offer, 
     return WN_OK;
 }
 
-wn_status wn_menu_add(wn_menu *menu, const wn_member_plan *plans, size_t count, wn_menu_line **added, wn_error *error) {
+wn_status wn_menu_add(wn_menu *menu, const wn_member_plan *plans, size_t count, void *user, wn_menu_line **added,
+                      wn_error *error) {
     wn_menu_line *line = wn_pool_allocate(&menu->pool, 1, sizeof *line);
     if (!line || !WN_GROW(menu->pool.allocator, &menu->lines))
         return wn_out_of_memory(error);
-    *line = (wn_menu_line){.plans = plans, .plan_count = count};
+    *line = (wn_menu_line){.plans = plans, .plan_count = count, .user = user};
     menu->lines.items[menu->lines.count++] = &line->line;
     *added = line;
 
@@ -215,14 +216,12 @@ static wn_status add_rivals(wn_menu *menu, wn_menu_line *line, wn_error *error) 
     return WN_OK;
 }
 
-wn_status wn_menu_solve(wn_menu *menu, const wn_allowance *allowance, size_t *least, wn_error *error) {
+wn_status wn_menu_solve(wn_menu *menu, const wn_allowance *allowance, wn_error *error) {
     for (size_t i = 0; i < menu->lines.count; i++)
         WN_TRY(add_rivals(menu, (wn_menu_line *)menu->lines.items[i], error));
     size_t needed;
     if (wn_knapsack_solve(menu->lines.items, menu->lines.count, allowance, &needed))
         return WN_OK;
-    if (least)
-        *least = needed;
     return wn_fail(error, WN_ERROR_MEMORY,
                    "the memory limit of %zu bytes is too low: scratch and packed weights need at least %zu; raise "
                    "--max-memory or the context's max_memory",
@@ -248,11 +247,11 @@ wn_status wn_fit_plan(const wn_context *context, const wn_plan_request *request,
     wn_menu menu = wn_menu_over(context);
     menu.as_if_empty = true;
     wn_menu_line *line = NULL;
-    wn_status status = wn_menu_add(&menu, &plan, 1, &line, error);
+    wn_status status = wn_menu_add(&menu, &plan, 1, NULL, &line, error);
     if (status == WN_OK && !wn_knapsack_has_room(menu.lines.items, 1, &allowance))
         status = request->choice
                      ? wn_fail(error, WN_ERROR_UNSUPPORTED, "%s " WN_OVER_THE_LIMIT, request->choice->entry->name)
-                     : wn_menu_solve(&menu, &allowance, NULL, error);
+                     : wn_menu_solve(&menu, &allowance, error);
     if (status == WN_OK && line)
         *change = wn_change_of(line);
     wn_menu_release(&menu);

@@ -47,11 +47,12 @@ wn_menu wn_menu_over(const wn_context *context);
 void wn_menu_release(wn_menu *menu);
 
 /* Adds a line with offer 0 alone. The plans, and all that they point to, must outlive the menu. */
-wn_status wn_menu_add(wn_menu *menu, const wn_member_plan *plans, size_t count, wn_menu_line **added, wn_error *error);
+wn_status wn_menu_add(wn_menu *menu, const wn_member_plan *plans, size_t count, void *user, wn_menu_line **added,
+                      wn_error *error);
 
 /* Adds the other offers, and picks. Where nothing fits, the status is WN_ERROR_MEMORY and the message gives the least
- * limit that would do; *least, unless that is NULL, is set only then. */
-wn_status wn_menu_solve(wn_menu *menu, const wn_allowance *allowance, size_t *least, wn_error *error);
+ * limit that would do. */
+wn_status wn_menu_solve(wn_menu *menu, const wn_allowance *allowance, wn_error *error);
 
 /* What a limit makes of a plan. */
 typedef struct wn_change {

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "dispatch/float_mode.h"
 #include "dispatch/menu.h"
 
 wn_status wn_describe_decision(wn_plan *plan, const wn_problem *problem, const wn_decision *decision,
@@ -82,7 +83,12 @@ static wn_status fill_plan(wn_build *build, const wn_plan_request *request) {
     plan->schedule.threads = build->threads;
     plan->draft = build->constant_inputs && (request->draft || !request->constants);
     WN_TRY(wn_describe_decision(plan, request->problem, &decision, &plan->info, build->error));
-    return bind_buffers(build, request);
+
+    /* Constants are packed in the mode of a run, so that repack changes no bit. */
+    const wn_float_mode callers = wn_switch_float_mode(wn_float_mode_for(build->context->flush_denormals, false));
+    const wn_status bound = bind_buffers(build, request);
+    wn_switch_float_mode(callers);
+    return bound;
 }
 
 static wn_status make_plan(const wn_context *context, const wn_plan_request *request, wn_plan **plan, wn_error *error) {

@@ -120,7 +120,6 @@ static void *take_room(wn_store *store, size_t bytes) {
         data = wn_pool_allocate_aligned(&store->data, bytes);
     else if (WN_GROW(store->data.allocator, &store->blocks) && (data = wn_allocate(store->data.allocator, bytes)))
         store->blocks.items[store->blocks.count++] = data;
-    store->bytes += data ? wn_align(bytes) : 0;
     return data;
 }
 
@@ -139,9 +138,13 @@ static wn_status find_or_pack(wn_store *store, const wn_plan_constants *plan, co
     void *data = name ? take_room(store, region->bytes) : NULL;
     if (!data)
         return wn_out_of_memory(error);
-    WN_TRY(pack_into(store, plan, request, data, error));
-    if (!wn_map_put(&store->packed, name, text.length, data))
-        return wn_out_of_memory(error);
+    wn_status status = pack_into(store, plan, request, data, error);
+    if (status == WN_OK && !wn_map_put(&store->packed, name, text.length, data))
+        status = wn_out_of_memory(error);
+    if (status != WN_OK && store->exact)
+        wn_release(store->data.allocator, store->blocks.items[--store->blocks.count]);
+    WN_TRY(status);
+    store->bytes += wn_align(region->bytes);
     region->data = data;
     store->pack_count++;
     return WN_OK;

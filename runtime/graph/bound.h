@@ -3,7 +3,6 @@
 #define WN_GRAPH_BOUND_H
 
 #include "dispatch/lineup.h"
-#include "dispatch/menu.h"
 #include "graph/model.h"
 #include "graph/program.h"
 #include "graph/segment.h"
@@ -71,17 +70,10 @@ void wn_program_release_segments(wn_program *program);
 /* What the segment's stage asks for, but for a change that a memory limit makes. */
 wn_plan_request wn_stage_request(const wn_program *program, const wn_stage *stage, const wn_problem *problem);
 
-/* Where more may be bound later, and choices have to change anyway, this part of a memory limit is left free. */
-#define WN_SPARE_PART 16
-
 /* 0 for NULL. */
 static inline int64_t wn_weight_bytes(const wn_weight *weight) {
     return weight ? wn_shape_elements(&weight->shape) * (int64_t)wn_dtype_size(weight->dtype) : 0;
 }
-
-/* Keeps the context's memory limit, for stages that have no plans yet. Gives one change for each, from the graph's
- * pool. */
-wn_status wn_fit_segment(wn_graph *graph, const wn_program *program, const wn_segment *segment, wn_change **changes);
 
 /* Fills in the stages, the schedule, arena_bytes and scratch_bytes. */
 wn_status wn_lower(wn_graph *graph, const wn_program *program, wn_segment *segment);

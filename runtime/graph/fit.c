@@ -1,4 +1,6 @@
 /* Fits a segment into the context's memory limit, before anything is packed for it. */
+#include "graph/fit.h"
+
 #include <string.h>
 
 #include "graph/bound.h"
@@ -35,8 +37,7 @@ static wn_status add_node(fitting *f, const wn_node *node, const wn_stage *stage
     if (!key || !kept || !plan)
         return wn_out_of_memory(f->error);
     *plan = (wn_member_plan){wn_stage_request(f->program, stage, kept), stage->store == &f->segment->store, 1};
-    WN_TRY(wn_menu_add(&f->menu, plan, 1, line, f->error));
-    (*line)->user = plan;
+    WN_TRY(wn_menu_add(&f->menu, plan, 1, plan, line, f->error));
     return wn_map_put(&f->lines, key, strlen(key), *line) ? WN_OK : wn_out_of_memory(f->error);
 }
 
@@ -77,7 +78,7 @@ static wn_status pick(fitting *f) {
         return WN_OK;
     if (alone && has_open_shapes(model))
         allowance.later_bytes = allowance.limit / WN_SPARE_PART;
-    return wn_menu_solve(&f->menu, &allowance, NULL, f->error);
+    return wn_menu_solve(&f->menu, &allowance, f->error);
 }
 
 static wn_status fit(fitting *f, const wn_graph *graph, wn_change *changes) {
@@ -106,4 +107,13 @@ wn_status wn_fit_segment(wn_graph *graph, const wn_program *program, const wn_se
     wn_map_release(&f.lines);
     wn_menu_release(&f.menu);
     return status;
+}
+
+wn_member_plan wn_program_member(const wn_program *program, size_t index, const wn_problem *problem) {
+    wn_segment *const *segment = program->used.items;
+    for (; index >= (*segment)->stage_count; segment++)
+        index -= (*segment)->stage_count;
+    const wn_stage *stage = &(*segment)->stages[index];
+    return (wn_member_plan){wn_stage_request(program, stage, problem), stage->store == &(*segment)->store,
+                            (double)(*segment)->runs};
 }

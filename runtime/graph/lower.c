@@ -2,6 +2,7 @@
 #include "graph/arena.h"
 #include "graph/bound.h"
 #include "graph/constant.h"
+#include "graph/fit.h"
 
 /* Anything smaller is likelier a fill value or a shape, and costs little to pack again. */
 #define MIN_WEIGHT_BYTES 256

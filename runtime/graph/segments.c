@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "graph/bound.h"
+#include "graph/fit.h"
 #include "graph/passes.h"
 
 /* Kept bindings may have this part of a memory limit, which is half of what is left free for later ones. */
