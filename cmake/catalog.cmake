@@ -27,7 +27,6 @@ function(wn_add_catalog target)
     string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
     set(toolchain ${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION} ${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${type}})
     get_directory_property(options COMPILE_OPTIONS)
-    list(FILTER options EXCLUDE REGEX "^-W")
     set(settings "set(ROOT [[${PROJECT_SOURCE_DIR}]])
 set(OUTPUT [[${output}]])
 set(FUNCTION ${arg_FUNCTION})
@@ -42,7 +41,8 @@ set(TEAM ${arg_TEAM})\n")
     endforeach()
     file(GENERATE OUTPUT ${output}.cmake CONTENT "${settings}")
 
-    file(GLOB_RECURSE hashed CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/ops/*.[ch] ${PROJECT_SOURCE_DIR}/variants/*.[ch])
+    file(GLOB_RECURSE hashed CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/core/*.[ch]
+         ${PROJECT_SOURCE_DIR}/runtime/ops/*.[ch] ${PROJECT_SOURCE_DIR}/variants/*.[ch])
     set(script ${PROJECT_SOURCE_DIR}/cmake/write_catalog.cmake)
     add_custom_command(OUTPUT ${output} COMMAND ${CMAKE_COMMAND} -DSETTINGS=${output}.cmake -P ${script}
                        DEPENDS ${script} ${output}.cmake ${hashed} COMMENT "Listing ${target}" VERBATIM)

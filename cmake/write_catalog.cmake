@@ -4,8 +4,8 @@
 #   GROUPS, SOURCES_<group>, FLAGS_<group>   files with lines such as "SIMD_VARIANT(name,", per family or ISA
 #   TEAM                                 whether to list the OpenMP team
 #
-# A variant's fingerprint covers its source, each header that this includes at any depth, the source beside each of
-# those headers in ops/ and variants/ (with its forms per compute type), the compiler and the flags.
+# A variant's fingerprint covers the compiler, the flags that shape code, its source, each header that this includes at
+# any depth, and the sources behind those headers.
 cmake_minimum_required(VERSION 3.21)
 include(${SETTINGS})
 
@@ -17,9 +17,41 @@ function(names_in file kind result)
     set(${result} ${names} PARENT_SCOPE)
 endfunction()
 
-function(fingerprint files flags result)
+# Of core/, kernels run only arithmetic and conversions. The rest of it words errors and finds devices, and ops/testing
+# makes inputs for checks.
+set(FOLLOWED "^#include \"(ops/|variants/|core/(common|dtype|minifloat|random)\\.h)")
+
+# Warnings, debugging information and the name of the build's folder change no instruction.
+string(REGEX MATCHALL "[^ ;]+" TOOLCHAIN "${TOOLCHAIN}")
+list(FILTER TOOLCHAIN EXCLUDE REGEX "^(-W[^,]*|-g.*|-f[a-z]+-prefix-map=.*)$")
+
+function(files_behind file isa result)
+    file(STRINGS ${file} stems REGEX "${FOLLOWED}")
+    list(TRANSFORM stems REPLACE "^#include \"([^\"]+)\\.h\".*" "\\1")
+    list(REMOVE_ITEM stems ops/testing)
+    list(TRANSFORM stems REPLACE "^(ops|core)/" "runtime/\\1/")
+    set(files "")
+    foreach(stem IN LISTS stems)
+        if(stem MATCHES "/isa/" AND NOT stem MATCHES "/isa/${isa}$")
+            continue()
+        endif()
+        foreach(ending .h .c _f32.c _f64.c _i32.c _i64.c _u64.c)
+            list(APPEND files ${ROOT}/${stem}${ending})
+        endforeach()
+        if(stem MATCHES "^runtime/ops/(.*)")
+            list(APPEND files ${ROOT}/runtime/ops/descriptors/${CMAKE_MATCH_1}.c)
+        endif()
+    endforeach()
+    set(${result} ${files} PARENT_SCOPE)
+endfunction()
+
+function(fingerprint files group result)
+    set(isa plain)
+    if(EXISTS ${ROOT}/variants/simd/isa/${group}.h)
+        set(isa ${group})
+    endif()
     set(seen "")
-    set(hashes "${TOOLCHAIN} ${flags}")
+    set(hashes "${TOOLCHAIN} ${FLAGS_${group}}")
     while(files)
         list(POP_FRONT files file)
         if(file IN_LIST seen OR NOT EXISTS ${file})
@@ -28,14 +60,8 @@ function(fingerprint files flags result)
         list(APPEND seen ${file})
         file(SHA256 ${file} hash)
         string(APPEND hashes ${hash})
-        file(STRINGS ${file} includes REGEX "^#include \"(ops|variants)/")
-        list(TRANSFORM includes REPLACE "^#include \"([^\"]+)\\.h\".*" "\\1")
-        list(TRANSFORM includes REPLACE "^ops/" "runtime/ops/")
-        foreach(stem IN LISTS includes)
-            foreach(ending .h .c _f32.c _f64.c _i32.c _i64.c _u64.c)
-                list(APPEND files ${ROOT}/${stem}${ending})
-            endforeach()
-        endforeach()
+        files_behind(${file} ${isa} more)
+        list(APPEND files ${more})
     endwhile()
     string(SHA256 hash "${hashes}")
     string(SUBSTRING ${hash} 0 16 hash)
@@ -55,7 +81,7 @@ foreach(group IN LISTS GROUPS)
     foreach(source IN LISTS SOURCES_${group})
         names_in(${source} VARIANT names)
         if(names)
-            fingerprint(${source} "${FLAGS_${group}}" hash)
+            fingerprint(${source} ${group} hash)
         endif()
         foreach(name IN LISTS names)
             string(APPEND declarations "extern const wn_variant wn_variant_${group}_${name};\n")
