@@ -1,0 +1,16 @@
+/* The parts of `winnow explain`. Each adds a field to a plan's row, and prints it from there. */
+#ifndef WN_TUNER_CLI_EXPLAIN_H
+#define WN_TUNER_CLI_EXPLAIN_H
+
+#include "tuner/cli/output.h"
+
+/* "race": the evidence for a winner. */
+wn_status wn_explain_race(const wn_race_record *race, json_t *row, wn_error *error);
+void wn_print_race(const json_t *race);
+
+/* "bound": what limits the race's winner. The row stays as it is where no roofline is stored. */
+wn_status wn_explain_bound(wn_session *session, const wn_problem *problem, const wn_race_record *race, json_t *row,
+                           wn_error *error);
+void wn_print_bound(const json_t *bound);
+
+#endif
