@@ -3,11 +3,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/identity.h"
 #include "dispatch/table.h"
 
 wn_lineup wn_lineup_find(const wn_context *context, uint64_t graph_hash, bool streamed) {
     wn_lineup lineup = {0};
-    if (!context->table || strcmp(wn_table_device(context->table), context->device.id) != 0)
+    if (!context->table || wn_device_difference(wn_table_device(context->table), context->device.id) != WN_FIELD_NONE)
         return lineup;
     char key[17];
     wn_text text = wn_text_over(key, sizeof key);
