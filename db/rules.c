@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "db/devices.h"
 #include "db/load_table.h"
 
 /* A variant and its threaded form share their code, and the name that this leaves. */
@@ -31,7 +32,7 @@ static const char row_query[] = WITH_REJECTIONS
                   "   ORDER BY c.choice)), ''), " WN_SETTING_COLUMNS FROM_RULES " WHERE d.identity = ?1";
 
 wn_status wn_db_rule_rows(wn_db *db, const wn_device *device, wn_row_list *rows, wn_error *error) {
-    return wn_db_gather_rows(db, SQL(row_query, SQL_TEXT(device->id)), WN_ROW_RULE, rows, error);
+    return wn_db_gather_rows(db, SQL(row_query, SQL_DEVICE(db, device)), WN_ROW_RULE, rows, error);
 }
 
 wn_status wn_db_variant_rejected(wn_db *db, const wn_device *device, const char *variant, uint64_t fingerprint,
@@ -39,7 +40,7 @@ wn_status wn_db_variant_rejected(wn_db *db, const wn_device *device, const char 
     static const char query[] =
         WITH_REJECTIONS "SELECT count(*) FROM rejected WHERE kernel = " KERNEL("?2") " AND fingerprint = ?3";
     int64_t count;
-    WN_TRY(wn_sql_int(db, SQL(query, SQL_TEXT(device->id), SQL_TEXT(variant), SQL_HASH(fingerprint)), &count, error));
+    WN_TRY(wn_sql_int(db, SQL(query, SQL_DEVICE(db, device), SQL_TEXT(variant), SQL_HASH(fingerprint)), &count, error));
     *rejected = count > 0;
     return WN_OK;
 }
@@ -195,7 +196,7 @@ wn_status wn_db_find_rules(wn_db *db, const wn_device *device, wn_pool *pool, wn
     set->finished = false;
     return wn_sql_each(
         db,
-        SQL(OPTIONS_WHERE("t.scope = ?"), SQL_TEXT(device->id), SQL_SETTING(&set->setting), SQL_TEXT(scope_of(set))),
+        SQL(OPTIONS_WHERE("t.scope = ?"), SQL_DEVICE(db, device), SQL_SETTING(&set->setting), SQL_TEXT(scope_of(set))),
         read_option, &(reading){pool, set}, error);
 }
 
@@ -206,7 +207,7 @@ wn_status wn_db_find_rule(wn_db *db, const wn_device *device, const wn_table_row
     if (!box)
         return wn_out_of_memory(error);
     return wn_sql_each(db,
-                       SQL(OPTIONS_WHERE("t.skeleton = ? AND r.box = ?"), SQL_TEXT(device->id),
+                       SQL(OPTIONS_WHERE("t.skeleton = ? AND r.box = ?"), SQL_DEVICE(db, device),
                            SQL_SETTING(&row->setting), SQL_TEXT(row->key), SQL_TEXT(box)),
                        read_option, &(reading){pool, set, 1}, error);
 }

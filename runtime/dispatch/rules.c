@@ -120,7 +120,11 @@ static bool pick(const weighing *self, wn_choice *best) {
     const char *cursor = self->rule->list;
     float margin, factor;
     wn_choice incumbent = {0};
-    if (!scan_figure(&cursor, &margin) || (margin > 0 && !find_default(self, &incumbent)))
+    if (!scan_figure(&cursor, &margin))
+        return false;
+    const char *rest = cursor;
+    const bool only_default = wn_scan_literal(&rest, " " WN_RULE_DEFAULT " ") && !strchr(rest, ' ');
+    if (margin > 0 && (only_default || !find_default(self, &incumbent)))
         return false;
     double lowest = INFINITY, to_beat = margin > 0 ? 0 : INFINITY;
     char text[WN_CHOICE_TEXT_SIZE];

@@ -5,12 +5,13 @@
 
 #include "tuner/cli/session.h"
 
-enum { MAX_DIM_VALUES = 64, MAX_BINDINGS = 1024 };
+enum { MAX_DIM_VALUES = 64 };
 
 typedef struct dim_option {
     const char *name;
     int64_t values[MAX_DIM_VALUES];
     size_t count;
+    int64_t high; /* of a range, whose one value is its low end; otherwise 0 */
     bool used;
 } dim_option;
 
@@ -50,6 +51,19 @@ static dim_option *find_dim(const binder *self, const char *name) {
     return NULL;
 }
 
+static wn_status read_range(const char *word, const char *text, dim_option *dim, wn_error *error) {
+    if (!wn_scan_int(&text, dim->values) || !wn_scan_literal(&text, "..") || !wn_scan_int(&text, &dim->high) || *text ||
+        dim->values[0] < 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "--dim %s: a range is two sizes and nothing else, as in NAME=1..512",
+                       word);
+    if (dim->high < dim->values[0] || dim->high > INT32_MAX)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "--dim %s: a range goes from its smaller end up to at most %d", word,
+                       INT32_MAX);
+    dim->count = 1;
+    dim->high = dim->high > dim->values[0] ? dim->high : 0;
+    return WN_OK;
+}
+
 static wn_status read_dims(binder *self, wn_error *error) {
     const wn_words *words = &self->session->arguments.dims;
     self->dims = wn_pool_allocate(&self->session->pool, words->count + 1, sizeof *self->dims);
@@ -58,9 +72,12 @@ static wn_status read_dims(binder *self, wn_error *error) {
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i], *equals = strrchr(word, '=');
         dim_option *dim = &self->dims[i];
-        if (!equals || equals == word || !scan_sizes(equals + 1, dim->values, MAX_DIM_VALUES, &dim->count))
-            return wn_fail(error, WN_ERROR_ARGUMENT, "--dim %s: write NAME=128, or NAME=16,128 for up to %d sizes",
-                           word, MAX_DIM_VALUES);
+        if (equals && equals != word && strstr(equals, ".."))
+            WN_TRY(read_range(word, equals + 1, dim, error));
+        else if (!equals || equals == word || !scan_sizes(equals + 1, dim->values, MAX_DIM_VALUES, &dim->count))
+            return wn_fail(error, WN_ERROR_ARGUMENT,
+                           "--dim %s: write NAME=128, NAME=16,128 for up to %d sizes, or NAME=1..512 for a range", word,
+                           MAX_DIM_VALUES);
         dim->name = wn_pool_copy(&self->session->pool, word, (size_t)(equals - word));
         if (!dim->name)
             return wn_out_of_memory(error);
@@ -276,14 +293,14 @@ static wn_status count_bindings(binder *self, size_t *count, wn_error *error) {
         dim->used = true;
         const char *origin = NULL;
         const int64_t implied = implied_size(self, dim->name, &origin);
-        if (implied >= 0 && (dim->count > 1 || dim->values[0] != implied))
+        if (implied >= 0 && (dim->count > 1 || dim->high || dim->values[0] != implied))
             return wn_fail(error, WN_ERROR_ARGUMENT,
                            "%s: --dim %s disagrees with %s, which makes it %lld; drop the --dim", self->target->name,
                            dim->name, origin, (long long)implied);
         *count *= dim->count;
-        if (*count > MAX_BINDINGS)
+        if (*count > WN_MAX_BINDINGS)
             return wn_fail(error, WN_ERROR_ARGUMENT, "%s: the sizes of --dim make more than %d shapes; list fewer",
-                           self->target->name, MAX_BINDINGS);
+                           self->target->name, WN_MAX_BINDINGS);
     }
     return WN_OK;
 }
@@ -331,6 +348,20 @@ static wn_status make_binding(const binder *self, size_t combination, wn_binding
     return WN_OK;
 }
 
+static wn_status bind_ranges(const binder *self, wn_error *error) {
+    wn_axis axes[WN_MAX_AXES];
+    int count = 0;
+    for (const dim_option *dim = self->dims; dim < self->dims + self->dim_count; dim++) {
+        if (!dim->high || !has_dim(self, dim->name))
+            continue;
+        if (count == WN_MAX_AXES)
+            return wn_fail(error, WN_ERROR_ARGUMENT, "%s: more than %d dimensions have a range; give the others sizes",
+                           self->target->name, WN_MAX_AXES);
+        axes[count++] = (wn_axis){dim->name, dim->values[0], dim->high, 1};
+    }
+    return count ? wn_target_spread(self->session, self->target, axes, count, error) : WN_OK;
+}
+
 static wn_status bind_model(binder *self, wn_target *target, wn_error *error) {
     wn_pool *pool = &self->session->pool;
     self->target = target;
@@ -349,7 +380,7 @@ static wn_status bind_model(binder *self, wn_target *target, wn_error *error) {
         return wn_out_of_memory(error);
     for (; target->binding_count < count; target->binding_count++)
         WN_TRY(make_binding(self, target->binding_count, &target->bindings[target->binding_count], error));
-    return WN_OK;
+    return bind_ranges(self, error);
 }
 
 wn_status wn_targets_bind(wn_session *session, wn_error *error) {

@@ -21,6 +21,8 @@ static wn_status add_evidence(wn_session *session, const wn_plan_info *info, boo
     const wn_context *context = session->context;
     wn_problem problem;
     WN_TRY(wn_problem_scan(context->ops, context->op_count, info->problem, &problem, error));
+    if (info->source == WN_SOURCE_RULE)
+        return wn_explain_rule(session, &problem, streamed, row, error);
     wn_setting setting = context->setting;
     setting.streamed = streamed;
     wn_table_row winner;
@@ -36,9 +38,9 @@ static wn_status add_evidence(wn_session *session, const wn_plan_info *info, boo
 
 static wn_status describe_plan(wn_session *session, const wn_plan_info *info, bool streamed, json_t *rows, json_t **row,
                                wn_error *error) {
-    *row = json_pack("{s:s, s:s, s:o, s:s, s:s, s:s, s:n, s:n}", "problem", info->problem, "key", info->key, "choice",
-                     wn_json_text(info->choice), "family", wn_family_name(info->family), "source",
-                     wn_source_name(info->source), "reason", info->reason, "race", "bound");
+    *row = json_pack("{s:s, s:s, s:o, s:s, s:s, s:s, s:n, s:n, s:n}", "problem", info->problem, "key", info->key,
+                     "choice", wn_json_text(info->choice), "family", wn_family_name(info->family), "source",
+                     wn_source_name(info->source), "reason", info->reason, "race", "bound", "rule");
     WN_TRY(wn_json_append(rows, *row, error));
     return add_evidence(session, info, streamed, *row, error);
 }
@@ -128,6 +130,7 @@ static void print_part(const json_t *row, const char *field, void (*print)(const
 static void print_row(const json_t *row) {
     printf("%lld x %s\n", wn_count_at(row, "count"), wn_text_at(row, "problem"));
     wn_say(stdout, "  %-9s %s: %s\n", wn_text_at(row, "source"), wn_text_at(row, "choice"), wn_text_at(row, "reason"));
+    print_part(row, "rule", wn_print_rule);
     print_part(row, "race", wn_print_race);
     print_part(row, "bound", wn_print_bound);
     const json_t *children = json_object_get(row, "children");

@@ -2,6 +2,7 @@
 #ifndef WN_TUNER_CLI_EXPLAIN_H
 #define WN_TUNER_CLI_EXPLAIN_H
 
+#include "db/rules.h"
 #include "tuner/cli/output.h"
 
 /* "race": the evidence for a winner. */
@@ -12,5 +13,10 @@ void wn_print_race(const json_t *race);
 wn_status wn_explain_bound(wn_session *session, const wn_problem *problem, const wn_race_record *race, json_t *row,
                            wn_error *error);
 void wn_print_bound(const json_t *bound);
+
+/* "rule": the one that serves the problem. wn_json_rule gives NULL if memory is refused. */
+wn_status wn_explain_rule(wn_session *session, const wn_problem *problem, bool streamed, json_t *row, wn_error *error);
+json_t *wn_json_rule(const wn_rule_set *set, const wn_rule *rule);
+void wn_print_rule(const json_t *rule);
 
 #endif

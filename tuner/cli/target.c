@@ -56,6 +56,8 @@ wn_status wn_targets_open(wn_session *session, wn_error *error) {
 void wn_target_release(const wn_session *session, wn_target *target) {
     for (size_t i = 0; target->files && i < wn_model_input_count(target->model); i++)
         wn_release(&session->allocator, target->files[i].data);
+    for (size_t i = 0; i < target->binding_count; i++)
+        wn_workload_release(&target->bindings[i].problems);
     wn_model_close(target->model);
     wn_workload_release(&target->problems);
 }
@@ -72,28 +74,46 @@ wn_status wn_target_survey(const wn_session *session, const wn_target *target, c
     return wn_blame(binding->name, status, error);
 }
 
-wn_status wn_target_add_problems(const wn_session *session, const wn_target *target, wn_workload *workload,
-                                 wn_error *error) {
-    for (size_t i = 0; i < target->problems.count; i++) {
-        const wn_workload_item *item = target->problems.items[i];
-        WN_TRY(wn_workload_add(workload, session->context, item->text, item->streamed, item->count, NULL, error));
-    }
-    for (size_t i = 0; i < target->binding_count; i++) {
-        wn_instance instance;
-        wn_status status = wn_target_survey(session, target, &target->bindings[i], &instance, error);
-        if (status == WN_OK)
-            status = wn_workload_add_program(workload, session->context, instance.program, error);
-        wn_instance_release(&instance);
-        WN_TRY(status);
+static wn_status add_all(const wn_context *context, const wn_workload *problems, wn_workload *workload,
+                         wn_error *error) {
+    for (size_t i = 0; i < problems->count; i++) {
+        const wn_workload_item *item = problems->items[i];
+        WN_TRY(wn_workload_add(workload, context, item->text, item->streamed, item->count, NULL, error));
     }
     return WN_OK;
+}
+
+static wn_status find_problems(const wn_session *session, const wn_target *target, wn_binding *binding,
+                               wn_error *error) {
+    wn_workload_release(&binding->problems);
+    binding->problems = wn_workload_over(&session->allocator, false);
+    wn_instance instance;
+    wn_status status = wn_target_survey(session, target, binding, &instance, error);
+    if (status == WN_OK) {
+        binding->graph_hash = wn_program_graph_hash(instance.program);
+        status = wn_workload_add_program(&binding->problems, session->context, instance.program, error);
+    } else if (target->ranges && wn_is_refusal(status)) {
+        wn_say(stderr, "winnow: skipping %s\n", error->message);
+        status = WN_OK;
+    }
+    wn_instance_release(&instance);
+    return status;
+}
+
+wn_status wn_target_add_problems(const wn_session *session, const wn_target *target, wn_workload *workload,
+                                 wn_error *error) {
+    for (size_t i = 0; i < target->binding_count; i++) {
+        WN_TRY(find_problems(session, target, &target->bindings[i], error));
+        WN_TRY(add_all(session->context, &target->bindings[i].problems, workload, error));
+    }
+    return add_all(session->context, &target->problems, workload, error);
 }
 
 wn_status wn_target_only_binding(const wn_target *target, const wn_binding **binding, wn_error *error) {
     if (!target->model)
         return wn_fail(error, WN_ERROR_ARGUMENT, "%s: not a model; winnow bench runs workloads and problems",
                        target->name);
-    if (target->binding_count != 1)
+    if (target->binding_count != 1 || target->ranges)
         return wn_fail(error, WN_ERROR_ARGUMENT, "%s: this command runs one shape; give each --dim one value",
                        target->name);
     *binding = target->bindings;

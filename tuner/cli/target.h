@@ -3,13 +3,18 @@
 #define WN_TUNER_CLI_TARGET_H
 
 #include "tuner/cli/options.h"
-#include "tuner/measure/instance.h"
+#include "tuner/search/ranges.h"
 #include "tuner/search/workload.h"
+
+enum { WN_MAX_BINDINGS = 1024 };
 
 /* One shape for each of a model's inputs. */
 typedef struct wn_binding {
     const char *name; /* the model's path, and the dimensions that were given several values */
     wn_shape *shapes;
+    /* From wn_target_add_problems. There is no problem if it is a point of a range that the model refuses. */
+    wn_workload problems; /* by text, with counts */
+    uint64_t graph_hash;  /* that its lineup is stored under */
 } wn_binding;
 
 typedef struct wn_target {
@@ -17,8 +22,9 @@ typedef struct wn_target {
     wn_workload problems; /* of a target that is no model */
     wn_model *model;
     wn_tensor *files;     /* one per input; data is NULL where no --input gave one */
-    wn_binding *bindings; /* one for each combination of --dim's values */
+    wn_binding *bindings; /* one for each combination of --dim's values, and of the points that sample its ranges */
     size_t binding_count;
+    wn_ranges *ranges; /* NULL unless a dimension has one */
 } wn_target;
 
 /* Passes the status on, and puts the name before the message of a failure. */
@@ -30,6 +36,12 @@ void wn_target_release(const wn_session *session, wn_target *target);
 
 /* Applies --input, --shape and --dim to the session's models. */
 wn_status wn_targets_bind(wn_session *session, wn_error *error);
+
+/* Replaces each of a model's bindings with one for each point of the axes, and says where it narrowed them. */
+wn_status wn_target_spread(wn_session *session, wn_target *target, const wn_axis *axes, int count, wn_error *error);
+
+/* Keeps only the bindings at the ends and the middle of ranges. Call it before the problems are gathered. */
+void wn_targets_keep_landmarks(wn_session *session);
 
 /* Finds the plans of a binding, and warns if they depend on data that was made up. Release the instance either way. */
 wn_status wn_target_survey(const wn_session *session, const wn_target *target, const wn_binding *binding,

@@ -1,0 +1,79 @@
+/* `winnow` with three forms of a small matmul. Each is quick for some numbers of rows, and over a hundred times slower
+ * for the rest. With $PLANTED set, the form for few rows is wrong at the top of the range, where it loses anyway. */
+#include <stdlib.h>
+
+#include "ops/variant.h"
+#include "tuner/tuner.h"
+
+enum { DEPTH = 4, COLUMNS = 3, CROSSOVER = 100, WRONG_FROM = 200, DAWDLES_PER_ROW = 1000, LEAST_DAWDLES = 50000 };
+
+typedef struct product {
+    int64_t rows, dawdles;
+    float error;
+} product;
+
+static wn_status multiply(const wn_work *work, int64_t begin, int64_t end) {
+    (void)begin, (void)end;
+    const product *p = work->params;
+    const float *a = work->buffers[0], *b = work->buffers[1];
+    float *c = work->buffers[2];
+    for (int64_t i = 0; i < p->rows * COLUMNS; i++) {
+        float sum = p->error;
+        for (int k = 0; k < DEPTH; k++)
+            sum += a[i / COLUMNS * DEPTH + k] * b[k * (int64_t)COLUMNS + i % COLUMNS];
+        c[i] = sum;
+    }
+    volatile float idle = 1;
+    for (int64_t i = 0; i < p->dawdles; i++)
+        idle = -idle;
+    return WN_OK;
+}
+
+static int64_t rows_of(const wn_problem *problem) {
+    return wn_elements(&problem->inputs[0]) / DEPTH;
+}
+
+static wn_status add_product(const wn_problem *problem, wn_plan_builder *plan, bool quick, bool wrong) {
+    const wn_operand *b = &problem->inputs[1];
+    if (b->shape.rank != 2 || wn_dim(b, 0) != DEPTH || wn_dim(b, 1) != COLUMNS)
+        return wn_decline(plan, "needs the tests' weights");
+    const int64_t rows = rows_of(problem);
+    const product params = {rows, quick ? 0 : LEAST_DAWDLES + rows * DAWDLES_PER_ROW, wrong};
+    const wn_step step = {.run = multiply,
+                          .units = 1,
+                          WN_PARAMS(params),
+                          .buffers = {wn_input(plan, 0), wn_input(plan, 1), wn_output(plan, 0)},
+                          .cycles = 1};
+    return wn_add_step(plan, &step);
+}
+
+static wn_status prepare_few(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    (void)knobs;
+    return add_product(problem, plan, rows_of(problem) <= CROSSOVER,
+                       getenv("PLANTED") && rows_of(problem) >= WRONG_FROM);
+}
+
+static wn_status prepare_many(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    (void)knobs;
+    return add_product(problem, plan, rows_of(problem) > CROSSOVER, false);
+}
+
+static wn_status prepare_sluggish(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    (void)knobs;
+    return add_product(problem, plan, false, false);
+}
+
+#define MATMUL(id, ...)                                                                                                \
+    static const wn_variant id = {sizeof(wn_variant),      "planted." #id,          "matmul",                          \
+                                  .dtypes = WN_DTYPES_F32, .prepare = prepare_##id, __VA_ARGS__}
+
+MATMUL(few, .serial = true);
+MATMUL(many, .serial = true);
+/* As a built-in family's lowest estimate, it is the default. */
+MATMUL(sluggish, .serial = true, .family = WN_FAMILY_SIMD);
+
+int main(int argc, char **argv) {
+    static const wn_variant *const variants[] = {&few, &many, &sluggish};
+    const wn_catalog catalog = {sizeof catalog, .variants = variants, .variant_count = WN_COUNT(variants)};
+    return wn_tuner_main(argc, argv, (const wn_catalog *const[]){&catalog}, 1);
+}
