@@ -9,3 +9,6 @@ target_compile_definitions(check-wide-variants PRIVATE WN_TEST_WIDE_ISA)
 target_link_libraries(check-wide-variants PRIVATE winnow-check winnow-wide wide-catalog)
 set_target_properties(winnow-wide wide-catalog check-wide-variants PROPERTIES EXCLUDE_FROM_ALL ON
                       EXPORT_COMPILE_COMMANDS OFF)
+
+add_test(NAME fingerprints COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_BINARY_DIR}/fingerprints
+                                   -P ${CMAKE_CURRENT_SOURCE_DIR}/check_fingerprints.cmake)
