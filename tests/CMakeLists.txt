@@ -2,8 +2,11 @@
 # with no C library.
 
 # The one harness that checks every registered variant. It is all that a cross build tests.
+add_library(test-fences STATIC ${PROJECT_SOURCE_DIR}/tuner/measure/fences.c)
+target_compile_definitions(test-fences PRIVATE _GNU_SOURCE)
+target_link_libraries(test-fences PUBLIC winnow-check)
 add_executable(check-variants variants/check_variants.c)
-target_link_libraries(check-variants PRIVATE winnow-check)
+target_link_libraries(check-variants PRIVATE test-fences)
 if(CMAKE_CROSSCOMPILING)
     return()
 endif()

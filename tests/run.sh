@@ -25,12 +25,13 @@ suites() {
     ctest --preset "$1" --parallel "$(nproc)"
 }
 
-# emulate ARCHITECTURE CPU ISA BUILD [OPTION...]: checks every variant on a CPU whose widest vectors are ISA.
+# emulate ARCHITECTURE CPU ISA BUILD [OPTION...]: checks every variant on a CPU whose widest vectors are ISA. It has no
+# fences, because qemu touches the lanes that a masked load leaves out.
 emulate() {
     local libraries=/
     [[ $1 == "$(uname -m)" ]] || libraries=/usr/$1-linux-gnu
     step "Checking variants on an emulated $2"
-    "qemu-$1" -cpu "$2" -L "$libraries" "$4/bin/check-variants" --expect-isa "$3" "${@:5}" \
+    "qemu-$1" -cpu "$2" -L "$libraries" "$4/bin/check-variants" --expect-isa "$3" --fences 0 "${@:5}" \
         2> >(grep -v "TCG doesn't support requested feature" >&2)
 }
 

@@ -46,6 +46,8 @@ void wn_keep_ends_of_lines(const wn_problem *problem, wn_random *random, void *d
             wn_store_float(x->dtype, data, i, 0);
     if (wn_elements(x) > terms || (terms <= WN_END_TERMS && wn_elements(problem->outputs) > 1))
         wn_plant_nan(x, random, data);
+    if (wn_elements(x) > 2 * terms)
+        wn_plant_specials(x, random, data);
 }
 
 /* So few values that the extreme of a line is mostly there twice, and both zeros. Some lines get a special one. */

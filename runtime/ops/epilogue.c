@@ -111,6 +111,24 @@ double wn_product_depth(const wn_problem *problem) {
     return cost.operations / 2 / (double)wn_max(wn_elements(&problem->outputs[0]), 1);
 }
 
+double wn_epilogue_terms(const wn_problem *problem) {
+    return wn_product_depth(problem) + wn_is_present(&problem->inputs[WN_BIAS]) +
+           wn_is_present(&problem->inputs[WN_RESIDUAL]);
+}
+
+/* Each of these spoils a row or a column, and must leave others to check. A convolution's weights take none, because
+ * kernels may multiply them with the padding. Weights that are codes leave open what an infinity gives, since kernels
+ * may apply their offsets apart. */
+static void plant_extremes(const wn_problem *problem, int input, wn_random *random, void *data) {
+    const int64_t columns = wn_dim(problem->outputs, -1), rows = wn_elements(problem->outputs) / wn_max(columns, 1);
+    const bool windowed = wn_problem_attribute(problem, "pad") != NULL;
+    const bool has_room = input == WN_SOURCE ? rows > 2 : !windowed && columns > 2;
+    if (input == (rows == 1 && !windowed ? WN_WEIGHTS : WN_SOURCE))
+        wn_plant_nan(&problem->inputs[input], random, data);
+    if (has_room && wn_dtype_is_float(problem->inputs[WN_WEIGHTS].dtype))
+        wn_plant_specials(&problem->inputs[input], random, data);
+}
+
 /* Weights are scaled by a power of two so that sums stay near 1, where no activation is flat on both sides of 0. */
 void wn_epilogue_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data) {
     int exponent;
@@ -121,12 +139,8 @@ void wn_epilogue_input(const wn_problem *problem, int input, wn_round round, wn_
     if (round == WN_ROUND_EXTREME && input != WN_WEIGHTS)
         scale *= 16;
     wn_fill_terms(&problem->inputs[input], scale, random, data);
-    /* A NaN in the source would leave a single row of a matmul with nothing else to check. A convolution's weights
-     * cannot take it, because kernels may multiply them with the padding. */
-    const bool one_row = wn_elements(problem->outputs) == wn_dim(problem->outputs, -1);
-    if (round == WN_ROUND_EXTREME &&
-        input == (one_row && !wn_problem_attribute(problem, "pad") ? WN_WEIGHTS : WN_SOURCE))
-        wn_plant_nan(&problem->inputs[input], random, data);
+    if (round == WN_ROUND_EXTREME && input <= WN_WEIGHTS)
+        plant_extremes(problem, input, random, data);
 }
 
 void wn_epilogue_magnitude(wn_problem *problem, double *const *inputs) {
@@ -135,9 +149,7 @@ void wn_epilogue_magnitude(wn_problem *problem, double *const *inputs) {
 }
 
 double wn_epilogue_tolerance(const wn_problem *problem, wn_expectation expected) {
-    const double terms = wn_product_depth(problem) + wn_is_present(&problem->inputs[WN_BIAS]) +
-                         wn_is_present(&problem->inputs[WN_RESIDUAL]);
-    const double of_sum = wn_sum_tolerance(terms, expected.magnitude);
+    const double of_sum = wn_sum_tolerance(expected.terms, expected.magnitude) + WN_F32_TINY;
     const wn_activation activation = wn_activation_of(problem);
     if (activation.kind <= WN_ACT_CLAMP)
         return of_sum;

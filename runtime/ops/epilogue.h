@@ -66,6 +66,9 @@ void wn_random_epilogue(wn_problem *problem, wn_random *random);
 /* The most products in one sum: from a convolution's weights, or else from the op's cost. */
 double wn_product_depth(const wn_problem *problem);
 
+/* Those, and the bias and the residual. */
+double wn_epilogue_terms(const wn_problem *problem);
+
 wn_status wn_epilogue_parts(const wn_problem *problem, wn_plan_builder *plan);
 void wn_epilogue_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 void wn_epilogue_magnitude(wn_problem *problem, double *const *inputs);

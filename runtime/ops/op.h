@@ -60,7 +60,7 @@ typedef struct wn_cost {
 typedef enum wn_round {
     WN_ROUND_ORDINARY, /* also serves for timing */
     WN_ROUND_TURNED,   /* the same with some signs turned, so that no output hides behind an activation in both */
-    WN_ROUND_EXTREME,  /* values that reach clips and limits, and NaN */
+    WN_ROUND_EXTREME,  /* values that reach clips and limits; NaN, infinities, both zeros and denormals */
     WN_ROUND_COUNT,
 } wn_round;
 
@@ -70,6 +70,7 @@ typedef struct wn_expectation {
     double magnitude; /* the same element of what the op's magnitude function gave, where it has one */
     double input;     /* the same element of input 0, where that has the output's shape */
     int output;       /* which of the op's outputs it is in */
+    double terms;     /* what the op's function of that name gave, or 0 */
 } wn_expectation;
 
 struct wn_op {
@@ -79,6 +80,7 @@ struct wn_op {
     int typed_input;      /* the input whose dtype is called the problem's */
     bool elementwise;     /* inputs broadcast, and dimensions may be permuted alike in all operands */
     bool promotes;        /* where the output is a float, integer inputs are first rounded to its dtype */
+    bool signed_zeros;    /* an exact result that is 0 has the reference's sign, unless an activation follows */
     const char *bad_data; /* what it means when a step returns WN_ERROR_DATA */
     int bad_input;        /* the input that bad_values are for; 0 means the last one */
 
@@ -114,14 +116,19 @@ struct wn_op {
      * result for the ordinary round also serves for the turned one. */
     void (*magnitude)(wn_problem *problem, double *const *inputs);
 
+    /* Optional, for an op whose outputs are sums of products of its inputs, and that has a magnitude: the most terms in
+     * one sum. */
+    double (*terms)(const wn_problem *problem);
+
     /* The absolute error allowed in an f32 output of the problem as given, on make_input's values. It is scaled
      * down for f64; a narrower float may be any value within it, rounded. Integers are exact. NULL means that all
      * outputs are those of the reference in the problem's own dtypes. */
     double (*tolerance)(const wn_problem *problem, wn_expectation expected);
 
-    /* Optional, where a kernel may spread a NaN beyond the outputs that must have one: marks each element of output 0
-     * that may be NaN in place of its value. Both arrays are dense. */
-    void (*spread)(const wn_problem *problem, const double *expected, bool *may_be_nan);
+    /* Optional, where a kernel may spread a NaN or an infinity, as NaN, beyond the outputs that it must reach. Those
+     * have magnitudes that are not finite. Marks each element of output 0 that may be NaN in place of its value. Both
+     * arrays are dense. */
+    void (*spread)(const wn_problem *problem, const double *magnitudes, bool *may_be_nan);
 };
 
 static inline wn_dtype wn_problem_dtype(const wn_problem *problem) {

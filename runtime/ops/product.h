@@ -48,7 +48,7 @@ wn_status wn_start_product(const wn_problem *problem, const char *op, wn_plan_bu
 #define WN_PRODUCT_ATTRIBUTES WN_EPILOGUE_ATTRIBUTES, WN_RESCALE_ATTRIBUTES
 #define WN_PRODUCT_FUNCTIONS                                                                                           \
     .parts = wn_product_parts, .make_input = wn_product_input, .magnitude = wn_epilogue_magnitude,                     \
-    .tolerance = wn_epilogue_tolerance, WN_RESCALE_BAD_DATA(WN_PRODUCT_RESCALE)
+    .terms = wn_epilogue_terms, .tolerance = wn_epilogue_tolerance, WN_RESCALE_BAD_DATA(WN_PRODUCT_RESCALE)
 
 /* For an output that has its shape: checks the dtypes and all inputs after the weights, and sets its dtype. */
 wn_status wn_infer_product(wn_problem *problem, wn_dtype asked, wn_error *error);

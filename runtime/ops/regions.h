@@ -56,7 +56,7 @@ void wn_random_list(wn_problem *problem, int attribute, int64_t least, int64_t m
 void wn_moved_input(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
 
 #define MOVING_OP(id, ...)                                                                                             \
-    WN_OP(id, .infer = infer_##id, .cost = wn_moves_only, .parts = id##_parts, .make_input = wn_moved_input,           \
-          .make_problem = id##_problem, __VA_ARGS__)
+    WN_OP(id, .infer = infer_##id, .signed_zeros = true, .cost = wn_moves_only, .parts = id##_parts,                   \
+          .make_input = wn_moved_input, .make_problem = id##_problem, __VA_ARGS__)
 
 #endif

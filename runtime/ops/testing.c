@@ -12,6 +12,10 @@ double wn_sum_tolerance(double terms, double magnitude) {
     return fmin(2 * terms, 64) * magnitude * WN_F32_EPSILON / 2;
 }
 
+double wn_product_tolerance(double factors, double value) {
+    return fmin(factors, 8 * sqrt(factors)) * fabs(value) * WN_F32_EPSILON / 2;
+}
+
 double wn_random_term(wn_random *random) {
     const double value = wn_random_float(random, -0.5, 0.5);
     return value + copysign(0.5, value);
@@ -31,6 +35,18 @@ void wn_fill_terms(const wn_operand *operand, double scale, wn_random *random, v
 void wn_plant_nan(const wn_operand *operand, wn_random *random, void *data) {
     if (wn_dtype_is_float(operand->dtype) && wn_elements(operand) > 0)
         wn_store_float(operand->dtype, data, wn_random_int(random, 0, wn_elements(operand) - 1), NAN);
+}
+
+void wn_plant_specials(const wn_operand *operand, wn_random *random, void *data) {
+    const wn_dtype dtype = operand->dtype;
+    const int64_t count = wn_dtype_is_float(dtype) ? wn_elements(operand) : 0;
+    const double denormal = dtype == WN_F64 ? 0x1p-1050 : dtype == WN_F16 ? 0x1p-20 : 0x1p-130;
+    const double specials[] = {wn_one_in(random, 2) ? -INFINITY : INFINITY, 0.0, -0.0, denormal};
+    for (size_t i = count >= 64 ? WN_COUNT(specials) : count > 0; i-- > 0;) {
+        const int64_t index = wn_random_int(random, 0, count - 1);
+        if (!isnan(wn_load_float(dtype, data, index)))
+            wn_store_float(dtype, data, index, specials[i]);
+    }
 }
 
 void wn_absolute_inputs(wn_problem *problem, double *const *inputs) {

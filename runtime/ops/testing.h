@@ -15,6 +15,9 @@ double wn_ulps(double count, double value);
  * terms of random sign and similar size errors cancel, and 64 roundings tell f32 arithmetic from a dropped term. */
 double wn_sum_tolerance(double terms, double magnitude);
 
+/* For a product of `factors` factors near 1, whose roundings add up as a random walk does. */
+double wn_product_tolerance(double factors, double value);
+
 /* A random sign, and a size from 0.5 to 1: the terms that wn_sum_tolerance is for. */
 double wn_random_term(wn_random *random);
 
@@ -23,6 +26,9 @@ void wn_fill_terms(const wn_operand *operand, double scale, wn_random *random, v
 
 /* Turns one element of a float operand into NaN. */
 void wn_plant_nan(const wn_operand *operand, wn_random *random, void *data);
+
+/* Turns one into an infinity of either sign; and, where there are plenty, others into both zeros and a denormal. */
+void wn_plant_specials(const wn_operand *operand, wn_random *random, void *data);
 
 /* A magnitude function that replaces each input by its absolute values. */
 void wn_absolute_inputs(wn_problem *problem, double *const *inputs);

@@ -27,7 +27,7 @@ typedef struct harness {
     const char *op;
     wn_random random;
     char text[WN_PROBLEM_TEXT_SIZE]; /* of the problem in hand */
-    bool beyond_tolerance;           /* its data repeats or its floats are wild, which no tolerance is stated for */
+    bool beyond_tolerance;           /* its floats are wild, which no tolerance is stated for */
     long refused, planned, run, failed;
 } harness;
 
@@ -117,10 +117,7 @@ static void damage(harness *h, wn_problem *problem) {
     case 1:
     case 2: damage_size(problem, input->shape.dims[axis], random); break;
     case 3: damage_rank(input, random); break;
-    case 4:
-        input->strides[axis] = wn_one_in(random, 2) ? 0 : odd_int(random);
-        h->beyond_tolerance = true;
-        break;
+    case 4: input->strides[axis] = wn_one_in(random, 2) ? 0 : odd_int(random); break;
     case 5: input->dtype = dtype; break;
     case 6: *input = other; break;
     case 7: problem->outputs[wn_random_int(random, 0, problem->output_count - 1)].dtype = dtype; break;
@@ -149,32 +146,33 @@ typedef struct result {
     uint64_t floats, ints; /* hashes of the outputs, with all NaNs alike and both zeros */
 } result;
 
-static void hash_output(const wn_operand *operand, const void *dense, result *hashed) {
-    if (!wn_dtype_is_float(operand->dtype)) {
-        hashed->ints = wn_hash(hashed->ints, dense, wn_dense_bytes(operand));
-        return;
-    }
-    for (int64_t i = 0, count = wn_elements(operand); i < count; i++) {
-        const double loaded = wn_load_float(operand->dtype, dense, i), value = isnan(loaded) ? DBL_MIN : loaded + 0;
-        hashed->floats = wn_hash(hashed->floats, &value, sizeof value);
+static void hash_output(const wn_guarded *output, result *hashed) {
+    const wn_dtype dtype = output->operand.dtype;
+    const int64_t size = (int64_t)wn_dtype_size(dtype);
+    for (int64_t i = 0, count = wn_elements(&output->operand); i < count; i++) {
+        const char *element = (const char *)output->data + wn_offset_of(&output->operand, i) * size;
+        const double loaded = wn_load_float(dtype, element, 0), value = isnan(loaded) ? DBL_MIN : loaded + 0;
+        if (wn_dtype_is_float(dtype))
+            hashed->floats = wn_hash(hashed->floats, &value, sizeof value);
+        else
+            hashed->ints = wn_hash(hashed->ints, element, (size_t)size);
     }
 }
 
 static result run_choice(harness *h, wn_case *subject, const wn_choice *choice) {
     result got = {0};
     wn_plan *plan;
-    got.status = wn_case_plan_round(subject, WN_ROUND_ORDINARY, choice, false, NULL, &plan, NULL);
+    got.status = wn_trial_plan(subject, &subject->trials[WN_TRIAL_ORDINARY], choice, false, NULL, &plan, NULL);
     if (got.status != WN_OK)
         return got;
     for (int i = 0; i < subject->problem.output_count; i++)
-        wn_guarded_poison(&subject->aligned[i]);
+        wn_guarded_poison(&subject->outputs[i], WN_POISON);
     void *scratch = wn_allocate(&h->context->allocator, wn_plan_scratch_size(plan));
     got.status = wn_plan_run(plan, wn_case_inputs(subject), wn_case_outputs(subject), scratch, NULL);
     for (int i = 0; i < subject->problem.output_count; i++) {
-        wn_guarded_read(&subject->aligned[i], subject->dense[i]);
         if (got.status == WN_OK)
-            hash_output(&subject->problem.outputs[i], subject->dense[i], &got);
-        if (!wn_guarded_intact(&subject->aligned[i]))
+            hash_output(&subject->outputs[i], &got);
+        if (wn_guarded_trespass(&subject->outputs[i]).where)
             fail_choice(h, choice, "on odd data, it wrote outside its output");
     }
     wn_release(&h->context->allocator, scratch);
@@ -186,7 +184,7 @@ static result run_choice(harness *h, wn_case *subject, const wn_choice *choice) 
 static void check_any_data(harness *h, wn_case *subject, const wn_choice *choices, size_t count) {
     for (int i = 0; i < subject->problem.input_count; i++)
         if (wn_is_present(&subject->problem.inputs[i]) && !wn_one_in(&h->random, 3))
-            spoil_input(&subject->trials[WN_ROUND_ORDINARY].inputs[i], &h->random);
+            spoil_input(&subject->trials[WN_TRIAL_ORDINARY].inputs[i], &h->random);
     result first = {0};
     for (size_t i = 0; i < count; i++) {
         const result got = run_choice(h, subject, &choices[i]);

@@ -70,10 +70,10 @@ static wn_status run_crashing(const wn_work *work, int64_t begin, int64_t end) {
     return run_right(work, begin, end);
 }
 
-/* Gets through its check, and dies in the race. */
+/* Gets through its screen, and dies in the race. */
 static wn_status run_crashing_late(const wn_work *work, int64_t begin, int64_t end) {
     static int calls;
-    return (++calls > WN_ROUND_COUNT ? run_crashing : run_right)(work, begin, end);
+    return (++calls > 1 ? run_crashing : run_right)(work, begin, end);
 }
 
 static wn_status run_hanging(const wn_work *work, int64_t begin, int64_t end) {

@@ -1,17 +1,26 @@
 /* Checks every registered variant against the reference on seeded random problems, so a new variant needs no new test.
  * A plain executable, because Criterion does not run under emulators.
  *
- *   check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME] */
+ *   check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME] [--fences 0] [--flush-denormals 1]
+ *                  [--numerics reproducible] */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/policy.h"
 #include "tests/support/flags.h"
-#include "tuner/check/check.h"
+#include "tuner/measure/fences.h"
 
 #ifdef WN_TEST_WIDE_ISA
 /* The SIMD sources with AVX-512's lane and register counts, over plain vectors. */
 const wn_catalog *wn_wide_catalog(void);
+#endif
+
+/* AddressSanitizer sees more than fences do, but only on the heap. */
+#ifdef __SANITIZE_ADDRESS__
+#define FENCES 0
+#else
+#define FENCES 1
 #endif
 
 /* Three threads share work unevenly, and give the knob two values. */
@@ -30,6 +39,7 @@ typedef struct harness {
     long seed;
     const char *op;
     const char *expected_isa;
+    const wn_fences *fences;
     long *checks; /* per entry */
     long checked, failed;
 } harness;
@@ -55,7 +65,8 @@ static bool check_choice(harness *h, const wn_problem *problem, const wn_choice 
     wn_choice_text(choice, name);
     wn_error error;
     wn_verdict verdict;
-    if ((!*subject && wn_case_create(h->context, problem, wn_random_bits(random), subject, &error) != WN_OK) ||
+    const wn_case_options options = {wn_random_bits(random), h->fences};
+    if ((!*subject && wn_case_create_with(h->context, problem, &options, subject, &error) != WN_OK) ||
         wn_case_check(*subject, choice, streamed, WN_CHECK_THOROUGH, &verdict, &error) != WN_OK)
         fail(h, problem, name, error.message);
     else if (verdict.outcome != WN_OUTCOME_PASSED)
@@ -66,7 +77,9 @@ static bool check_choice(harness *h, const wn_problem *problem, const wn_choice 
 }
 
 static bool lacks_checks(const harness *h, const wn_entry *entry) {
-    return entry->available && *checks_of(h, entry) < LEAST_CHECKS;
+    /* Under reproducible numerics, many variants are admitted for no small problem. */
+    return entry->available && h->context->setting.numerics != WN_NUMERICS_REPRODUCIBLE &&
+           !wn_entry_refusal(h->context, entry) && *checks_of(h, entry) < LEAST_CHECKS;
 }
 
 static void check_problem(harness *h, const wn_op *op, wn_dtype dtype, wn_random *random, bool only_lacking) {
@@ -133,19 +146,34 @@ static const char *report_isas(const harness *h) {
     return widest;
 }
 
+static bool read_numerics(const char *name, wn_numerics *numerics) {
+    for (*numerics = WN_NUMERICS_REPRODUCIBLE; *numerics < WN_NUMERICS_FAST; ++*numerics)
+        if (strcmp(name, wn_numerics_name(*numerics)) == 0)
+            break;
+    return strcmp(name, wn_numerics_name(*numerics)) == 0;
+}
+
 int main(int argc, char **argv) {
     harness h = {.problems = 12, .seed = 1};
+    long fences = FENCES, flush_denormals = 0;
+    const char *numerics = "fast";
     const flag flags[] = {{"--problems", &h.problems},
                           {"--seed", &h.seed},
                           {"--op", .text = &h.op},
                           {"--expect-isa", .text = &h.expected_isa},
+                          {"--fences", &fences},
+                          {"--flush-denormals", &flush_denormals},
+                          {"--numerics", .text = &numerics},
                           {0}};
-    if (!read_flags(flags, argc, argv)) {
-        fprintf(stderr, "usage: check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME]\n");
+    wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
+    if (!read_flags(flags, argc, argv) || !read_numerics(numerics, &options.numerics)) {
+        fprintf(stderr, "usage: check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME] [--fences 0]\n"
+                        "       [--flush-denormals 1] [--numerics reproducible]\n");
         return 2;
     }
-    wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
     options.threads = THREADS;
+    options.flush_denormals = flush_denormals != 0;
+    h.fences = fences ? wn_page_fences() : NULL;
 #ifdef WN_TEST_WIDE_ISA
     const wn_catalog *wide = wn_wide_catalog();
     options.plugins = &wide;

@@ -51,12 +51,16 @@ static bool end_varies(const char *text, uint64_t seed, int64_t count) {
     wn_case *subject;
     assert_ok(wn_case_create(context, &problem, seed, &subject, &error));
     bool varies = false;
-    for (wn_round round = 0; round < WN_ROUND_COUNT; round++) {
-        const wn_expected *expected = subject->trials[round].outputs;
-        const double repeated = wn_load_float(expected->dtype, expected->values, last - count);
+    for (wn_trial_kind kind = 0; kind <= WN_TRIAL_EXTREME; kind++) {
+        wn_trial *trial = &subject->trials[kind];
+        assert_ok(wn_trial_fill(subject, kind, &error));
+        assert_ok(wn_expect(subject, trial, WN_CHECK_THOROUGH, NULL, &error));
+        const double *allowed = trial->expected.allowed[0];
+        const void *values = trial->expected.values.outputs[0];
+        const wn_dtype dtype = allowed ? WN_F64 : problem.outputs[0].dtype;
+        const double repeated = wn_load_float(dtype, values, last - count);
         for (int64_t i = last; i > last - count; i--)
-            varies |= fabs(wn_load_float(expected->dtype, expected->values, i) - repeated) >
-                      (expected->allowed ? expected->allowed[i] : 0);
+            varies |= fabs(wn_load_float(dtype, values, i) - repeated) > (allowed ? allowed[i] : 0);
     }
     wn_case_destroy(subject);
     return varies;

@@ -80,7 +80,7 @@ Test(checker, faults_in_later_outputs_state_and_narrow_floats_are_caught) {
         {"faulty:fault=2", "in place"},
         {"faulty:fault=3", "in result 0"},
 #ifndef __SANITIZE_ADDRESS__
-        {"faulty:fault=4", "outside its output"},
+        {"faulty:fault=4", "before the start of its output"},
 #endif
     };
     wn_context *context = make_context(1, &plugin, NULL);

@@ -1,2 +1,2 @@
-add_library(winnow-check STATIC case.c check.c guarded.c vary.c)
+add_library(winnow-check STATIC attempt.c case.c check.c compare.c expect.c guarded.c oracle.c spots.c vary.c)
 target_link_libraries(winnow-check PUBLIC winnow)

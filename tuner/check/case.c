@@ -1,210 +1,199 @@
-/* Making a case: seeded inputs, and the reference's outputs and tolerances for them. */
+/* A case's life, and the inputs of its trials. */
 #include "tuner/check/case.h"
 
-/* The problem as the reference runs it for a check: dense, with no constants, and with f64 for every float where the op
- * has a tolerance. */
-typedef struct widened {
-    wn_problem problem;
-    void *inputs[WN_MAX_INPUTS];
-    void *magnitudes[WN_MAX_OUTPUTS];
-} widened;
+#include <float.h>
+#include <math.h>
 
-static bool is_inexact(const wn_problem *problem) {
-    bool gives_floats = false;
-    for (int i = 0; i < problem->output_count; i++)
-        gives_floats |= wn_dtype_is_float(problem->outputs[i].dtype);
-    return gives_floats && problem->op->tolerance;
+/* Turned trials have the seed of the ones that they turn. */
+static const struct {
+    wn_round round;
+    uint64_t seed;
+    wn_placing placing;
+} recipes[WN_TRIAL_COUNT] = {
+    [WN_TRIAL_ORDINARY] = {WN_ROUND_ORDINARY, 0, WN_PLACE_ALIGNED},
+    [WN_TRIAL_TURNED] = {WN_ROUND_TURNED, 0, WN_PLACE_SHIFTED},
+    [WN_TRIAL_EXTREME] = {WN_ROUND_EXTREME, 1, WN_PLACE_AT_END},
+    [WN_TRIAL_VARIED] = {WN_ROUND_ORDINARY, 2, WN_PLACE_AT_END},
+    [WN_TRIAL_SIGNS] = {WN_ROUND_ORDINARY, 3, WN_PLACE_SHIFTED},
+    [WN_TRIAL_TURNED_SIGNS] = {WN_ROUND_TURNED, 3, WN_PLACE_SHIFTED},
+};
+
+wn_site wn_case_site(const wn_case *subject, wn_placing placing, unsigned char poison) {
+    return (wn_site){&subject->context->allocator, subject->options.fences, placing, poison};
 }
 
-static void widen(wn_operand *operand, bool to_f64) {
-    operand->dtype = to_f64 && wn_is_present(operand) ? WN_F64 : operand->dtype;
-    operand->constant = false;
-    wn_make_dense(operand);
+wn_placing wn_trial_placing(wn_trial_kind kind) {
+    return recipes[kind].placing;
 }
 
-static wn_problem widened_problem(const wn_problem *problem) {
-    wn_problem wide = *problem;
-    const bool inexact = is_inexact(problem);
-    for (int i = 0; i < wide.input_count; i++)
-        widen(&wide.inputs[i], inexact && (problem->op->promotes || wn_dtype_is_float(wide.inputs[i].dtype)));
-    for (int i = 0; i < wide.output_count; i++)
-        widen(&wide.outputs[i], inexact && wn_dtype_is_float(wide.outputs[i].dtype));
-    return wide;
+/* Inputs */
+
+static void keep_signs(const wn_operand *operand, void *values) {
+    double total = 0;
+    const int64_t count = wn_elements(operand);
+    for (int64_t i = 0; i < count; i++)
+        total += fabs(wn_load_float(operand->dtype, values, i));
+    const double size = exp2(round(log2(total / (double)wn_max(count, 1))));
+    for (int64_t i = 0; i < count; i++)
+        wn_store_float(operand->dtype, values, i, copysign(size, wn_load_float(operand->dtype, values, i)));
 }
 
-static wn_status run_reference(const wn_context *context, const wn_problem *problem, void *const *inputs,
-                               void *const *outputs, wn_error *error) {
-    wn_plan *plan;
-    WN_TRY(wn_plan_build(context, &(wn_plan_request){.problem = problem, .reference = true}, &plan, error));
-    void *scratch = wn_allocate(&context->allocator, wn_plan_scratch_size(plan));
-    const wn_status status =
-        scratch ? wn_plan_run(plan, (const void *const *)inputs, outputs, scratch, error) : wn_out_of_memory(error);
-    wn_release(&context->allocator, scratch);
-    wn_plan_destroy(plan);
-    return status;
-}
-
-/* Leaves the values in `dense` too. They are read back from where kernels find them, so a stride of 0 repeats them for
- * the reference as well. */
-static void write_input(const wn_case *subject, wn_round round, int input, void *dense) {
-    const wn_guarded *guarded = &subject->trials[round].inputs[input];
-    wn_random random = {subject->seed};
-    random.state = wn_random_bits(&random) + (uint64_t)input;
-    subject->problem.op->make_input(&subject->problem, input, round, &random, dense);
-    wn_guarded_write(guarded, dense);
-    wn_guarded_read(guarded, dense);
-}
-
-static bool make_input(wn_case *subject, wn_round round, int input, widened *wide) {
-    const wn_problem *problem = &subject->problem;
-    const wn_operand *operand = &problem->inputs[input];
-    wn_trial *trial = &subject->trials[round];
-    wn_guarded *guarded = &trial->inputs[input];
-    if (!wn_guarded_create(&subject->context->allocator, operand, round == WN_ROUND_ORDINARY ? 0 : 1 + input, guarded))
-        return false;
-    void *values = wide->inputs[input];
-    write_input(subject, round, input, values);
-    trial->pointers[input] = guarded->data;
-    const wn_dtype rounded = wn_dtype_is_float(operand->dtype) ? operand->dtype : problem->outputs[0].dtype;
-    /* Backwards, since they grow where they lie. */
-    for (int64_t i = wide->problem.inputs[input].dtype != operand->dtype ? wn_elements(operand) : 0; i-- > 0;) {
-        double value;
-        wn_convert(operand->dtype, values, i, rounded, &value, 0);
-        ((double *)values)[i] = wn_load_float(rounded, &value, 0);
+/* Where denormals are flushed, a kernel may take one for 0 or not, and so none is given. */
+static void flush(const wn_operand *operand, void *values) {
+    const double smallest = operand->dtype == WN_F64 ? DBL_MIN : FLT_MIN;
+    for (int64_t i = wn_elements(operand); i-- > 0;) {
+        const double value = wn_load_float(operand->dtype, values, i);
+        if (fabs(value) < smallest)
+            wn_store_float(operand->dtype, values, i, copysign(0, value));
     }
-    return true;
 }
 
-wn_status wn_case_restore_inputs(wn_case *subject, wn_round round, wn_error *error) {
-    for (int i = 0; i < subject->problem.input_count; i++) {
-        const wn_guarded *guarded = &subject->trials[round].inputs[i];
-        if (!guarded->block)
-            continue;
-        void *dense = wn_allocate(&subject->context->allocator, wn_dense_bytes(&guarded->operand));
-        if (!dense)
-            return wn_out_of_memory(error);
-        wn_guarded_poison(guarded);
-        write_input(subject, round, i, dense);
-        wn_release(&subject->context->allocator, dense);
-    }
-    return WN_OK;
-}
-
-static bool make_tolerances(wn_case *subject, wn_trial *trial, int index, const double *magnitudes) {
-    const wn_problem *problem = &subject->problem;
-    const wn_operand *output = &problem->outputs[index], *first = &problem->inputs[0];
-    wn_expected *result = &trial->outputs[index];
-    const int64_t count = wn_elements(output);
-    result->allowed = wn_allocate(&subject->context->allocator, (size_t)count * sizeof *result->allowed);
-    if (!result->allowed)
-        return false;
-    const double precision = output->dtype == WN_F64 ? 0x1p-29 : 1;
-    const bool aligned = wn_is_present(first) && wn_same_shape(&first->shape, &output->shape);
-    for (int64_t i = 0; i < count; i++) {
-        const wn_expectation expected = {
-            .value = ((const double *)result->values)[i],
-            .magnitude = magnitudes[i],
-            .input = aligned ? wn_load_float(first->dtype, trial->pointers[0], wn_offset_of(first, i)) : 0,
-            .output = index};
-        result->allowed[i] = precision * problem->op->tolerance(problem, expected);
-    }
-    return true;
-}
-
-static wn_status add_tolerances(wn_case *subject, wn_round round, widened *wide, wn_error *error) {
-    const wn_problem *problem = &subject->problem;
-    wn_trial *trial = &subject->trials[round];
-    if (problem->op->magnitude && round != WN_ROUND_TURNED) {
-        wn_problem scales = wide->problem;
-        problem->op->magnitude(&scales, (double *const *)wide->inputs);
-        WN_TRY(run_reference(subject->context, &scales, wide->inputs, wide->magnitudes, error));
-    }
-    for (int i = 0; i < problem->output_count; i++)
-        if (trial->outputs[i].dtype == WN_F64 && !make_tolerances(subject, trial, i, wide->magnitudes[i]))
-            return wn_out_of_memory(error);
-    if (!problem->op->spread || trial->outputs[0].dtype != WN_F64)
-        return WN_OK;
-    trial->may_be_nan =
-        wn_allocate_zeroed(&subject->context->allocator, (size_t)wn_elements(problem->outputs), sizeof(bool));
-    if (!trial->may_be_nan)
-        return wn_out_of_memory(error);
-    problem->op->spread(problem, trial->outputs[0].values, trial->may_be_nan);
-    return WN_OK;
-}
-
-static wn_status make_trial(wn_case *subject, wn_round round, widened *wide, wn_error *error) {
-    const wn_problem *problem = &subject->problem;
-    void *values[WN_MAX_OUTPUTS];
-    for (int i = 0; i < problem->output_count; i++) {
-        const wn_operand *output = &wide->problem.outputs[i];
-        values[i] = wn_allocate(&subject->context->allocator, wn_dense_bytes(output));
-        subject->trials[round].outputs[i] = (wn_expected){output->dtype, values[i]};
-        if (!values[i])
-            return wn_out_of_memory(error);
-    }
-    for (int i = 0; i < problem->input_count; i++)
-        if (wn_is_present(&problem->inputs[i]) && !make_input(subject, round, i, wide))
-            return wn_out_of_memory(error);
-    WN_TRY(run_reference(subject->context, &wide->problem, wide->inputs, values, error));
-    return is_inexact(problem) ? add_tolerances(subject, round, wide, error) : WN_OK;
-}
-
-static bool allocate_buffers(wn_case *subject, widened *wide) {
+static bool fill_input(const wn_case *subject, wn_trial *trial, int input) {
     const wn_allocator *allocator = &subject->context->allocator;
-    const wn_problem *problem = &subject->problem;
-    for (int i = 0; i < WN_MAX_INPUTS; i++) {
-        wide->inputs[i] = wn_allocate(allocator, wn_dense_bytes(&wide->problem.inputs[i]));
-        if (!wide->inputs[i])
-            return false;
-    }
-    for (int i = 0; i < problem->output_count; i++) {
-        const wn_operand *output = &problem->outputs[i];
-        subject->dense[i] = wn_allocate(allocator, wn_dense_bytes(output));
-        wide->magnitudes[i] =
-            wn_allocate_zeroed(allocator, is_inexact(problem) ? wn_dense_bytes(&wide->problem.outputs[i]) : 0, 1);
-        if (!subject->dense[i] || !wide->magnitudes[i] ||
-            !wn_guarded_create(allocator, output, 0, &subject->aligned[i]) ||
-            !wn_guarded_create(allocator, output, 3, &subject->shifted[i]))
-            return false;
-        subject->timed_outputs[i] = subject->aligned[i].data;
-    }
+    const wn_operand *operand = &trial->problem->inputs[input];
+    const wn_site site = wn_case_site(subject, recipes[trial->kind].placing, WN_POISON);
+    wn_guarded *guarded = &trial->inputs[input];
+    if (guarded->block)
+        wn_guarded_poison(guarded, WN_POISON);
+    else if (!wn_guarded_create(&site, operand, input, guarded))
+        return false;
+    void *spare = wn_is_dense(operand) ? NULL : wn_allocate(allocator, wn_dense_bytes(operand));
+    void *values = wn_is_dense(operand) ? guarded->data : spare;
+    if (!values)
+        return false;
+    wn_random random = {subject->options.seed + (recipes[trial->kind].seed << 32)};
+    random.state = wn_random_bits(&random) + (uint64_t)input;
+    trial->problem->op->make_input(trial->problem, input, recipes[trial->kind].round, &random, values);
+    if (wn_dtype_is_float(operand->dtype) && wn_trial_has_signs(trial))
+        keep_signs(operand, values);
+    if (wn_dtype_is_float(operand->dtype) && subject->context->flush_denormals)
+        flush(operand, values);
+    if (spare)
+        wn_guarded_write(guarded, spare);
+    wn_release(allocator, spare);
     return true;
+}
+
+wn_status wn_trial_fill(wn_case *subject, wn_trial_kind kind, wn_error *error) {
+    wn_trial *trial = &subject->trials[kind];
+    trial->kind = kind;
+    trial->problem = kind == WN_TRIAL_VARIED ? &subject->varied : &subject->problem;
+    for (int i = 0; i < trial->problem->input_count; i++) {
+        if (wn_is_present(&trial->problem->inputs[i]) && !fill_input(subject, trial, i)) {
+            trial->problem = NULL;
+            return wn_out_of_memory(error);
+        }
+    }
+    return WN_OK;
+}
+
+void wn_trial_release(wn_case *subject, wn_trial *trial) {
+    const wn_allocator *allocator = &subject->context->allocator;
+    for (int i = 0; i < WN_MAX_INPUTS; i++)
+        wn_guarded_release(&trial->inputs[i]);
+    for (int i = 0; i < WN_MAX_OUTPUTS; i++)
+        wn_release(allocator, trial->canonical[i]);
+    wn_expected_release(allocator, &trial->expected);
+    *trial = (wn_trial){0};
+}
+
+wn_status wn_trial_plan(const wn_case *subject, const wn_trial *trial, const wn_choice *choice, bool streamed,
+                        wn_store *store, wn_plan **plan, wn_error *error) {
+    wn_constant constants[WN_MAX_INPUTS];
+    for (int i = 0; i < WN_MAX_INPUTS; i++)
+        constants[i] = (wn_constant){.id = (uint64_t)i, .data = trial->inputs[i].data, .lasting = true};
+    const wn_plan_request request = {
+        .problem = trial->problem, .streamed = streamed, .choice = choice, .constants = constants, .store = store};
+    return wn_plan_build(subject->context, &request, plan, error);
+}
+
+const void *wn_trial_share(const wn_trial *trial, int input, const wn_guarded *outputs) {
+    const wn_guarded *from = &trial->inputs[input], *to = &outputs[trial->problem->op->inputs[input].output];
+    wn_copy_elements(&to->operand, from->data, &to->operand, to->data, 0, wn_elements(&to->operand));
+    return to->data;
+}
+
+/* The case */
+
+wn_status wn_case_renew_store(wn_case *subject, wn_error *error) {
+    wn_case_store *fresh = wn_allocate(&subject->context->allocator, sizeof *fresh);
+    if (!fresh)
+        return wn_out_of_memory(error);
+    *fresh = (wn_case_store){wn_store_over(&subject->context->allocator), subject->packed};
+    subject->packed = fresh;
+    return WN_OK;
+}
+
+size_t wn_case_packed_bytes(const wn_case *subject) {
+    return subject->packed->store.bytes;
+}
+
+void wn_case_drop_packings(wn_case *subject) {
+    const wn_allocator *allocator = &subject->context->allocator;
+    wn_case_store *newest = subject->packed;
+    while (newest->spoilt) {
+        wn_case_store *spoilt = newest->spoilt;
+        newest->spoilt = spoilt->spoilt;
+        wn_store_release(&spoilt->store);
+        wn_release(allocator, spoilt);
+    }
+    wn_store_release(&newest->store);
+    newest->store = wn_store_over(allocator);
+}
+
+void wn_case_reset_state(wn_case *subject) {
+    const wn_trial *ordinary = &subject->trials[WN_TRIAL_ORDINARY];
+    for (int i = 0; i < subject->problem.input_count; i++) {
+        const bool shares = subject->problem.op->inputs[i].state && wn_problem_in_place(&subject->problem, i);
+        subject->timed_inputs[i] = shares ? wn_trial_share(ordinary, i, subject->outputs) : ordinary->inputs[i].data;
+    }
+}
+
+/* An upper bound: an element is met once for each index of a stride of 0, and of any stride that falls within another.
+ */
+static double repeats_of(const wn_operand *operand) {
+    double repeats = 1;
+    for (int i = 0; i < operand->shape.rank; i++) {
+        const double stride = fabs((double)operand->strides[i]);
+        double reach = 0;
+        for (int j = 0; j < operand->shape.rank; j++)
+            if (j != i && fabs((double)operand->strides[j]) <= stride)
+                reach += (double)(operand->shape.dims[j] - 1) * fabs((double)operand->strides[j]);
+        repeats *= stride <= reach ? (double)operand->shape.dims[i] : 1;
+    }
+    return repeats;
 }
 
 static wn_status fill_case(wn_case *subject, wn_error *error) {
-    const wn_allocator *allocator = &subject->context->allocator;
-    if (!subject->problem.op->make_input)
-        return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s cannot be checked: it does not make inputs",
-                       subject->problem.op->name);
-    widened wide = {widened_problem(&subject->problem)};
-    wn_status status = allocate_buffers(subject, &wide) ? WN_OK : wn_out_of_memory(error);
-    for (wn_round round = 0; round < subject->rounds && status == WN_OK; round++)
-        status = make_trial(subject, round, &wide, error);
-    for (int i = 0; i < WN_MAX_INPUTS; i++) {
-        subject->timed_inputs[i] = subject->trials[WN_ROUND_ORDINARY].pointers[i];
-        wn_release(allocator, wide.inputs[i]);
+    const wn_problem *problem = &subject->problem;
+    if (!problem->op->make_input)
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s cannot be checked: it does not make inputs", problem->op->name);
+    subject->plain.table = NULL;
+    subject->plain.max_memory = 0;
+    subject->plain.setting.numerics = WN_NUMERICS_STANDARD;
+    subject->varies = wn_vary_attributes(&subject->varied);
+    subject->terms = problem->op->terms ? problem->op->terms(problem) : 0;
+    for (int i = 0; i < problem->input_count; i++)
+        subject->repeats = fmax(subject->repeats, repeats_of(&problem->inputs[i]));
+    const wn_site site = wn_case_site(subject, WN_PLACE_ALIGNED, WN_POISON);
+    for (int i = 0; i < problem->output_count; i++) {
+        if (!wn_guarded_create(&site, &problem->outputs[i], WN_MAX_INPUTS + i, &subject->outputs[i]))
+            return wn_out_of_memory(error);
+        subject->timed_outputs[i] = subject->outputs[i].data;
     }
-    for (int i = 0; i < WN_MAX_OUTPUTS; i++)
-        wn_release(allocator, wide.magnitudes[i]);
-    return status;
-}
-
-static wn_status create(const wn_context *context, const wn_problem *problem, uint64_t seed, wn_round rounds,
-                        wn_case **created, wn_error *error) {
-    *created = wn_allocate(&context->allocator, sizeof **created);
-    if (!*created)
-        return wn_out_of_memory(error);
-    **created = (wn_case){context, *problem, seed, rounds, .store = wn_store_over(&context->allocator)};
-    return fill_case(*created, error);
+    WN_TRY(wn_case_renew_store(subject, error));
+    WN_TRY(wn_trial_fill(subject, WN_TRIAL_ORDINARY, error));
+    wn_case_reset_state(subject);
+    return WN_OK;
 }
 
 wn_status wn_case_create_with(const wn_context *context, const wn_problem *problem, const wn_case_options *options,
                               wn_case **created, wn_error *error) {
-    const uint64_t seed = options->seed;
-    wn_problem varied = *problem;
-    wn_status status = create(context, problem, seed, WN_ROUND_COUNT, created, error);
-    if (status == WN_OK && wn_vary_attributes(&varied))
-        status = create(context, &varied, seed, WN_ROUND_ORDINARY + 1, &(*created)->varied, error);
+    *created = wn_allocate(&context->allocator, sizeof **created);
+    if (!*created)
+        return wn_out_of_memory(error);
+    **created = (wn_case){context, *options, *problem, *problem, *context};
+    const wn_status status = fill_case(*created, error);
     if (status != WN_OK) {
         wn_case_destroy(*created);
         *created = NULL;
@@ -216,47 +205,19 @@ void wn_case_destroy(wn_case *subject) {
     if (!subject)
         return;
     const wn_allocator *allocator = &subject->context->allocator;
-    for (wn_trial *trial = subject->trials; trial < subject->trials + WN_ROUND_COUNT; trial++) {
-        for (int i = 0; i < WN_MAX_INPUTS; i++)
-            wn_guarded_release(allocator, &trial->inputs[i]);
-        for (int i = 0; i < WN_MAX_OUTPUTS; i++) {
-            wn_release(allocator, trial->outputs[i].values);
-            wn_release(allocator, trial->outputs[i].allowed);
-        }
-        wn_release(allocator, trial->may_be_nan);
-    }
-    for (int i = 0; i < WN_MAX_OUTPUTS; i++) {
-        wn_guarded_release(allocator, &subject->aligned[i]);
-        wn_guarded_release(allocator, &subject->shifted[i]);
-        wn_release(allocator, subject->dense[i]);
-    }
-    wn_store_release(&subject->store);
-    wn_case_destroy(subject->varied);
+    for (wn_trial *trial = subject->trials; trial < subject->trials + WN_TRIAL_COUNT; trial++)
+        wn_trial_release(subject, trial);
+    for (int i = 0; i < WN_MAX_OUTPUTS; i++)
+        wn_guarded_release(&subject->outputs[i]);
+    if (subject->packed)
+        wn_case_drop_packings(subject);
+    wn_release(allocator, subject->packed);
     wn_release(allocator, subject);
 }
 
-wn_status wn_case_plan_round(wn_case *subject, wn_round round, const wn_choice *choice, bool streamed, wn_store *store,
-                             wn_plan **plan, wn_error *error) {
-    wn_constant constants[WN_MAX_INPUTS];
-    for (int i = 0; i < WN_MAX_INPUTS; i++)
-        constants[i] = (wn_constant){.id = (uint64_t)i, .data = subject->trials[round].pointers[i], .lasting = true};
-    const wn_plan_request request = {
-        .problem = &subject->problem, .streamed = streamed, .choice = choice, .constants = constants, .store = store};
-    return wn_plan_build(subject->context, &request, plan, error);
-}
-
-const void *wn_case_share(wn_case *subject, wn_round round, int input, const wn_guarded *outputs) {
-    const int index = subject->problem.op->inputs[input].output;
-    wn_guarded_read(&subject->trials[round].inputs[input], subject->dense[index]);
-    wn_guarded_write(&outputs[index], subject->dense[index]);
-    return outputs[index].data;
-}
-
 wn_status wn_case_plan(wn_case *subject, const wn_choice *choice, bool streamed, wn_plan **plan, wn_error *error) {
-    for (int i = 0; i < subject->problem.input_count; i++)
-        if (subject->problem.op->inputs[i].state && wn_problem_in_place(&subject->problem, i))
-            subject->timed_inputs[i] = wn_case_share(subject, WN_ROUND_ORDINARY, i, subject->aligned);
-    return wn_case_plan_round(subject, WN_ROUND_ORDINARY, choice, streamed, &subject->store, plan, error);
+    return wn_trial_plan(subject, &subject->trials[WN_TRIAL_ORDINARY], choice, streamed, &subject->packed->store, plan,
+                         error);
 }
 
 const void *const *wn_case_inputs(const wn_case *subject) {

@@ -1,8 +1,11 @@
-/* Running a choice on a case, and judging what it did. */
-#include <math.h>
+/* Which runs make up a check, and what their failures mean. */
 #include <string.h>
 
-#include "tuner/check/case.h"
+#include "dispatch/policy.h"
+#include "tuner/check/attempt.h"
+
+/* Trials whose inputs take more than this are made anew for each thorough check. */
+#define KEPT_BYTES ((size_t)64 << 20)
 
 const char *wn_outcome_name(wn_outcome outcome) {
     static const char *const names[] = {"passed",      "declined",      "wrong_value",    "unwritten",
@@ -11,231 +14,276 @@ const char *wn_outcome_name(wn_outcome outcome) {
     return (size_t)outcome < WN_COUNT(names) ? names[outcome] : NULL;
 }
 
-/* One run of a plan. */
-typedef struct attempt {
-    wn_case *subject;
-    wn_round round;
-    const wn_plan *plan;
-    wn_guarded scratch;
-    unsigned shared; /* a bit for each input that lies in an output's memory */
-    bool bad_data;   /* an input holds a value that must fail the run */
-    wn_verdict *verdict;
-} attempt;
+typedef struct check {
+    wn_attempt attempt;
+    const wn_choice *choice;
+    bool streamed;
+    wn_depth depth;
+    void *first[WN_MAX_OUTPUTS]; /* the results of an earlier run */
+    wn_error *error;
+} check;
 
-WN_PRINTF(3, 4) static bool reject(const attempt *a, wn_outcome outcome, const char *format, ...) {
-    static const char *const rounds[] = {"ordinary", "turned", "extreme"};
-    a->verdict->outcome = outcome;
-    wn_text text = wn_text_over(a->verdict->detail, sizeof a->verdict->detail);
-    va_list arguments;
-    va_start(arguments, format);
-    wn_print_list(&text, format, arguments);
-    va_end(arguments);
-    wn_print(&text, " (%s inputs%s%s)", a->bad_data ? "bad" : rounds[a->round], a->shared ? ", in place" : "",
-             a->subject->rounds < WN_ROUND_COUNT ? ", other attribute values" : "");
-    return false;
+/* Second runs */
+
+/* A run like the last, whose verdict is its own. */
+static wn_status run_aside(const check *c, unsigned char output_poison, unsigned char scratch_poison, bool *clean) {
+    wn_verdict verdict = {WN_OUTCOME_PASSED};
+    wn_attempt again = c->attempt;
+    again.verdict = &verdict;
+    again.output_poison = output_poison;
+    again.scratch_poison = scratch_poison;
+    WN_TRY(wn_attempt_run(&again, c->error));
+    *clean = wn_passing(&again);
+    if (!*clean)
+        *c->attempt.verdict = verdict;
+    return WN_OK;
 }
 
-/* The error as a share of what is allowed. A NaN must be met by a NaN, and an infinity by itself, unless the exact
- * result is within its tolerance of overflowing. A narrow float may be anything within the tolerance, rounded. */
-static double error_share(double got, double expected, double allowed, wn_dtype dtype) {
-    const double rounded = wn_round_to(dtype, expected);
-    if (got == rounded || (isnan(got) && isnan(rounded)))
-        return 0;
-    if (!isfinite(expected) || !(allowed > 0))
-        return INFINITY;
-    if (wn_dtype_size(dtype) < sizeof(float)) {
-        const double low = wn_round_to(dtype, expected - allowed), high = wn_round_to(dtype, expected + allowed);
-        if (isnan(low) || isnan(high)) /* a dtype with no infinity overflows to NaN */
-            return isnan(got) || (got >= expected - allowed && got <= expected + allowed) || got == low || got == high
-                       ? 1
-                       : INFINITY;
-        return got >= low && got <= high ? 1 : INFINITY;
+static void keep_results(check *c) {
+    for (int i = 0; i < WN_MAX_OUTPUTS; i++) {
+        void *spare = c->first[i];
+        c->first[i] = c->attempt.results[i];
+        c->attempt.results[i] = spare;
     }
-    const double share = fabs((isinf(got) ? copysign(wn_dtype_largest(dtype), got) : got) - expected) / allowed;
-    return isnan(share) ? INFINITY : share;
 }
 
-typedef struct place {
-    char text[64];
-} place;
-
-static place place_of(const attempt *a, int output, int64_t index) {
-    place result;
-    wn_text text = wn_text_over(result.text, sizeof result.text);
-    if (a->subject->problem.output_count > 1)
-        wn_print(&text, "in result %d, ", output);
-    wn_print(&text, "output %lld", (long long)index);
-    return result;
-}
-
-/* Bytes are compared, so a bool must be 0 or 1, and a narrow integer must be extended. */
-static bool compare_ints(const attempt *a, int index) {
-    const wn_operand *operand = &a->subject->problem.outputs[index];
-    const char *got = a->subject->dense[index], *expected = a->subject->trials[a->round].outputs[index].values;
-    const size_t size = wn_dtype_size(operand->dtype);
-    if (memcmp(got, expected, wn_dense_bytes(operand)) == 0)
-        return true;
-    size_t at = 0;
-    while (memcmp(got + at * size, expected + at * size, size) == 0)
-        at++;
-    const wn_dtype shown = size == 1 && wn_dtype_is_unsigned(operand->dtype) ? WN_U8 : operand->dtype;
-    return reject(a, WN_OUTCOME_WRONG_VALUE, "%s is %lld, not %lld", place_of(a, index, (int64_t)at).text,
-                  (long long)wn_load_int(shown, got, (int64_t)at),
-                  (long long)wn_load_int(shown, expected, (int64_t)at));
-}
-
-static bool compare_floats(const attempt *a, int index) {
-    const wn_trial *trial = &a->subject->trials[a->round];
-    const wn_operand *operand = &a->subject->problem.outputs[index];
-    const wn_expected *wanted = &trial->outputs[index];
-    const void *output = a->subject->dense[index];
-    const wn_dtype dtype = operand->dtype;
-    if (wanted->dtype == dtype && memcmp(output, wanted->values, wn_dense_bytes(operand)) == 0)
-        return true;
-    double worst = a->verdict->worst;
-    for (int64_t i = 0, count = wn_elements(operand); i < count; i++) {
-        const double got = dtype == WN_F32 ? ((const float *)output)[i] : wn_load_float(dtype, output, i);
-        const double expected =
-            wanted->allowed ? ((const double *)wanted->values)[i] : wn_load_float(dtype, wanted->values, i);
-        const double allowed = wanted->allowed ? wanted->allowed[i] : 0;
-        if (fabs(got - expected) <= worst * allowed && isfinite(expected))
-            continue;
-        if (isnan(got) && index == 0 && trial->may_be_nan && trial->may_be_nan[i])
-            continue;
-        const double share = error_share(got, expected, allowed, dtype);
-        a->verdict->worst = worst = fmax(worst, share);
-        if (share > 1)
-            return reject(a, WN_OUTCOME_WRONG_VALUE, "%s is %g, not %g within %g", place_of(a, index, i).text, got,
-                          expected, allowed);
+/* The first results began as one poison, and the last as the other. */
+static bool find_unwritten(const check *c) {
+    const wn_attempt *a = &c->attempt;
+    int64_t unwritten = 0, total = 0;
+    wn_element first = {0};
+    for (wn_element at = {0}; at.output < a->trial->problem->output_count; at.output++) {
+        const wn_operand *operand = &a->trial->problem->outputs[at.output];
+        const size_t size = wn_dtype_size(operand->dtype);
+        for (at.index = 0; at.index < wn_elements(operand); at.index++, total++)
+            if (wn_filled_with((char *)c->first[at.output] + (size_t)at.index * size, size, WN_POISON) &&
+                wn_filled_with((char *)a->results[at.output] + (size_t)at.index * size, size, WN_OTHER_POISON))
+                first = unwritten++ ? first : at;
     }
-    return true;
+    if (unwritten > 0 && unwritten == total)
+        wn_reject(a, WN_OUTCOME_UNWRITTEN, "it wrote none of its outputs");
+    else if (unwritten > 0)
+        wn_reject(a, WN_OUTCOME_UNWRITTEN, "%s was not written; %lld of %lld were not", wn_element_name(a, first).text,
+                  (long long)unwritten, (long long)total);
+    return unwritten > 0;
 }
 
-static bool compare(const attempt *a) {
-    const wn_problem *problem = &a->subject->problem;
-    for (int i = 0; i < problem->output_count; i++)
-        if (!(wn_dtype_is_float(problem->outputs[i].dtype) ? compare_floats(a, i) : compare_ints(a, i)))
-            return false;
-    return true;
-}
-
-/* Of each input that is not constant, and last of all the constant memory that the plan reads. */
-typedef struct checksums {
-    uint64_t of[WN_MAX_INPUTS + 1];
-} checksums;
-
-static checksums checksums_of(const attempt *a) {
-    checksums sums = {{0}};
-    const wn_guarded *inputs = a->subject->trials[a->round].inputs;
-    for (int i = 0; i < WN_MAX_INPUTS; i++)
-        sums.of[i] = inputs[i].operand.constant ? 0 : wn_checksum(inputs[i].block, inputs[i].bytes);
-    for (size_t i = 0; i < a->plan->regions.count; i++)
-        sums.of[WN_MAX_INPUTS] += wn_checksum(a->plan->regions.items[i].data, a->plan->regions.items[i].bytes);
-    return sums;
-}
-
-static bool inputs_unchanged(const attempt *a, const checksums *before) {
-    const checksums after = checksums_of(a);
-    for (int i = 0; i < WN_MAX_INPUTS; i++)
-        if (after.of[i] != before->of[i])
-            return reject(a, WN_OUTCOME_STRAY_WRITE, "it changed its input %s", a->subject->problem.op->inputs[i].name);
-    return after.of[WN_MAX_INPUTS] == before->of[WN_MAX_INPUTS] ||
-           reject(a, WN_OUTCOME_STRAY_WRITE, "it changed its packed constants");
-}
-
-static bool run_once(const attempt *a) {
-    wn_case *subject = a->subject;
-    const wn_trial *trial = &subject->trials[a->round];
-    const wn_guarded *guarded = a->round == WN_ROUND_ORDINARY ? subject->aligned : subject->shifted;
-    const int output_count = subject->problem.output_count;
-    const void *inputs[WN_MAX_INPUTS];
-    void *outputs[WN_MAX_OUTPUTS];
-    for (int i = 0; i < output_count; i++) {
-        wn_guarded_poison(&guarded[i]);
-        outputs[i] = guarded[i].data;
+/* Finds out why a run differed from the first, by changing one thing at a time. */
+static wn_status explain_difference(check *c, wn_element at) {
+    static const struct {
+        unsigned char output_poison, scratch_poison;
+        const char *cause;
+    } changes[] = {
+        {WN_POISON, WN_POISON, NULL}, {WN_OTHER_POISON, WN_POISON, "output"}, {WN_POISON, WN_OTHER_POISON, "scratch"}};
+    const wn_attempt *a = &c->attempt;
+    if (find_unwritten(c))
+        return WN_OK;
+    const char *cause = NULL;
+    bool clean = true, differs = false;
+    for (size_t i = 0; i < WN_COUNT(changes) && clean && !differs; i++) {
+        WN_TRY(run_aside(c, changes[i].output_poison, changes[i].scratch_poison, &clean));
+        wn_element found;
+        differs = wn_find_difference(a, c->first, &found);
+        cause = differs ? changes[i].cause : NULL;
+        at = differs ? found : at;
     }
-    wn_guarded_poison(&a->scratch);
-    for (int i = 0; i < WN_MAX_INPUTS; i++)
-        inputs[i] = a->shared & WN_INPUT_BIT(i) ? wn_case_share(subject, a->round, i, guarded) : trial->pointers[i];
-    const checksums before = checksums_of(a);
-    wn_error error;
-    const wn_status status = wn_plan_run(a->plan, inputs, outputs, a->scratch.data, &error);
-    if (!inputs_unchanged(a, &before))
-        return false;
-    for (int i = 0; i < output_count; i++) {
-        wn_guarded_read(&guarded[i], subject->dense[i]);
-        if (!wn_guarded_intact(&guarded[i]))
-            return reject(a, WN_OUTCOME_STRAY_WRITE, "it wrote outside its output");
-    }
-    if (!wn_guarded_intact(&a->scratch))
-        return reject(a, WN_OUTCOME_STRAY_WRITE, "it wrote outside its scratch");
-    if (a->bad_data)
-        return status == WN_ERROR_DATA ||
-               reject(a, WN_OUTCOME_WRONG_VALUE, "it gave no error although %s", subject->problem.op->bad_data);
-    return status == WN_OK ? compare(a) : reject(a, WN_OUTCOME_FAILED, "%s", error.message);
+    if (clean && cause)
+        wn_reject(a, WN_OUTCOME_STALE_READ, "%s depends on what its %s held before", wn_element_name(a, at).text,
+                  cause);
+    else if (clean)
+        wn_reject(a, WN_OUTCOME_UNREPEATABLE, "%s differs from one run to the next", wn_element_name(a, at).text);
+    return WN_OK;
+}
+
+/* Other poison must give the same bits. That shows each element written even where nobody knows its value, and tells
+ * why a value was wrong. */
+static wn_status run_again(check *c, wn_placing placing) {
+    keep_results(c);
+    c->attempt.placing = placing;
+    bool clean;
+    wn_element at;
+    WN_TRY(run_aside(c, WN_OTHER_POISON, WN_OTHER_POISON, &clean));
+    return clean && wn_find_difference(&c->attempt, c->first, &at) ? explain_difference(c, at) : WN_OK;
+}
+
+static wn_status run_and_compare(check *c) {
+    const wn_attempt *a = &c->attempt;
+    WN_TRY(wn_attempt_run(a, c->error));
+    if (!wn_passing(a) || a->bad_data)
+        return WN_OK;
+    WN_TRY(wn_attempt_compare(a, c->error));
+    return wn_passing(a) ? WN_OK : run_again(c, a->placing);
 }
 
 /* Each input that may be is tried alone, and then all state together. */
-static void run_in_place(attempt *a) {
-    const wn_problem *problem = &a->subject->problem;
+static wn_status run_in_place(check *c) {
+    wn_attempt *a = &c->attempt;
+    const wn_problem *problem = a->trial->problem;
     unsigned state = 0;
-    for (int i = 0; i < problem->input_count; i++) {
+    for (int i = 0; i < problem->input_count && wn_passing(a); i++) {
         if (!wn_problem_in_place(problem, i))
             continue;
         a->shared = WN_INPUT_BIT(i);
         state |= problem->op->inputs[i].state ? a->shared : 0;
-        if (!run_once(a))
-            return;
+        WN_TRY(run_and_compare(c));
     }
     a->shared = state;
-    if (state & (state - 1))
-        run_once(a);
+    return wn_passing(a) && (state & (state - 1)) ? run_and_compare(c) : WN_OK;
 }
 
-static wn_status check_round(attempt *a, const wn_choice *choice, bool streamed, wn_error *error) {
-    const wn_allocator *allocator = &a->subject->context->allocator;
-    wn_plan *plan;
-    WN_TRY(wn_case_plan_round(a->subject, a->round, choice, streamed, NULL, &plan, error));
-    /* One byte past an aligned address, so that aligning uses up the slack and the scratch ends at its band. */
-    const int64_t bytes = (int64_t)wn_plan_scratch_size(plan);
-    const wn_operand scratch = wn_dense(WN_U8, 1, &bytes);
-    const bool allocated = wn_guarded_create(allocator, &scratch, 1, &a->scratch);
-    a->plan = plan;
-    if (allocated && run_once(a) && a->round != WN_ROUND_EXTREME && !a->bad_data)
-        run_in_place(a);
-    wn_guarded_release(allocator, &a->scratch);
-    wn_plan_destroy(plan);
-    if (!allocated)
-        return wn_out_of_memory(error);
-    const bool spoilt = a->bad_data || a->verdict->outcome == WN_OUTCOME_STRAY_WRITE;
-    return spoilt ? wn_case_restore_inputs(a->subject, a->round, error) : WN_OK;
-}
+/* Numerics */
 
-static wn_status check_rounds(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict,
-                              wn_error *error) {
-    for (wn_round round = 0; round < subject->rounds && verdict->outcome == WN_OUTCOME_PASSED; round++) {
-        attempt a = {.subject = subject, .round = round, .verdict = verdict};
-        WN_TRY(check_round(&a, choice, streamed, error));
+static bool is_fast(const wn_plan *plan) {
+    bool fast = plan->choice.entry->variant->numerics == WN_NUMERICS_FAST;
+    for (size_t i = 0; i < plan->children.count && plan->context->setting.numerics == WN_NUMERICS_FAST; i++) {
+        wn_choice child;
+        fast |= wn_choice_parse(plan->context, plan->children.items[i].choice, &child) &&
+                child.entry->variant->numerics == WN_NUMERICS_FAST;
     }
+    return fast;
+}
+
+static bool allocate_results(const wn_case *subject, void **results) {
+    bool allocated = true;
+    for (int i = subject->problem.output_count; i-- > 0 && allocated;) {
+        if (!results[i])
+            results[i] = wn_allocate(&subject->context->allocator, wn_dense_bytes(&subject->problem.outputs[i]));
+        allocated = results[i] != NULL;
+    }
+    return allocated;
+}
+
+static wn_status run_canonical(const check *c, const wn_choice *canonical) {
+    wn_verdict verdict = {WN_OUTCOME_PASSED};
+    wn_attempt a = c->attempt;
+    a.verdict = &verdict;
+    if (!allocate_results(a.subject, a.trial->canonical))
+        return wn_out_of_memory(c->error);
+    memcpy(a.results, a.trial->canonical, sizeof a.results);
+    wn_status status = wn_trial_plan(a.subject, a.trial, canonical, c->streamed, NULL, &a.plan, c->error);
+    if (status == WN_OK)
+        status = wn_attempt_run(&a, c->error);
+    wn_plan_destroy(a.plan);
+    if (status == WN_OK && !wn_passing(&a))
+        status = wn_fail(c->error, WN_ERROR_UNSUPPORTED, "%s cannot set the bits that others must give: %s",
+                         canonical->entry->name, verdict.detail);
+    if (status != WN_OK) {
+        wn_release(&a.subject->context->allocator, a.trial->canonical[0]);
+        a.trial->canonical[0] = NULL;
+    }
+    return status;
+}
+
+static wn_status compare_bits(const check *c) {
+    const wn_attempt *a = &c->attempt;
+    const wn_context *context = a->subject->context;
+    wn_choice canonical;
+    if (context->setting.numerics != WN_NUMERICS_REPRODUCIBLE ||
+        !wn_canonical_choice(context, a->trial->problem, &canonical))
+        return WN_OK;
+    if (!a->trial->canonical[0])
+        WN_TRY(run_canonical(c, &canonical));
+    wn_element at;
+    if (wn_find_difference(a, a->trial->canonical, &at))
+        wn_reject(a, WN_OUTCOME_DIFFERENT_BITS, "%s has other bits than %s gives", wn_element_name(a, at).text,
+                  canonical.entry->name);
     return WN_OK;
+}
+
+/* Trials */
+
+static wn_status run_trial(check *c) {
+    wn_attempt *a = &c->attempt;
+    const wn_trial_kind kind = a->trial->kind;
+    WN_TRY(run_and_compare(c));
+    if (!wn_passing(a) || a->bad_data)
+        return WN_OK;
+    WN_TRY(compare_bits(c));
+    const wn_answer *values = &a->trial->expected.values;
+    const bool thorough = c->depth == WN_CHECK_THOROUGH, gaps = values->bases[0] && !values->witnessed;
+    if (wn_passing(a) && kind == WN_TRIAL_ORDINARY && (thorough || gaps))
+        WN_TRY(run_again(c, thorough ? WN_PLACE_AT_START : WN_PLACE_ALIGNED));
+    if (!wn_passing(a) || !thorough || kind > WN_TRIAL_TURNED)
+        return WN_OK;
+    /* Extreme inputs meet the last fence too, but need not use all of each operand. */
+    if (kind == WN_TRIAL_ORDINARY && a->subject->options.fences) {
+        a->placing = WN_PLACE_AT_END;
+        WN_TRY(run_and_compare(c));
+    }
+    a->placing = kind == WN_TRIAL_ORDINARY ? WN_PLACE_ALIGNED : a->placing;
+    return run_in_place(c);
+}
+
+static size_t bytes_of(const wn_trial *trial) {
+    size_t bytes = 0;
+    for (int i = 0; i < WN_MAX_INPUTS; i++)
+        bytes += trial->inputs[i].bytes;
+    return bytes;
+}
+
+static wn_status check_trial(check *c, wn_trial_kind kind) {
+    wn_attempt *a = &c->attempt;
+    wn_case *subject = a->subject;
+    a->trial = &subject->trials[kind];
+    if (!a->trial->problem)
+        WN_TRY(wn_trial_fill(subject, kind, c->error));
+    WN_TRY(wn_expect(subject, a->trial, c->depth, c->choice->entry->variant, c->error));
+    const bool shares = kind == WN_TRIAL_ORDINARY && !a->bad_data;
+    WN_TRY(wn_trial_plan(subject, a->trial, c->choice, c->streamed, shares ? &subject->packed->store : NULL, &a->plan,
+                         c->error));
+    a->fast = is_fast(a->plan);
+    a->placing = wn_trial_placing(kind);
+    a->shared = 0;
+    const wn_status status = run_trial(c);
+    wn_plan_destroy(a->plan);
+    const bool corrupt = wn_outcome_corrupts(a->verdict->outcome);
+    if (kind != WN_TRIAL_ORDINARY && (corrupt || bytes_of(a->trial) > KEPT_BYTES))
+        wn_trial_release(subject, a->trial);
+    if (status != WN_OK || !corrupt)
+        return status;
+    WN_TRY(wn_case_renew_store(subject, c->error));
+    return wn_trial_fill(subject, WN_TRIAL_ORDINARY, c->error);
+}
+
+static bool is_needed(const check *c, wn_trial_kind kind) {
+    const wn_case *subject = c->attempt.subject;
+    if (kind == WN_TRIAL_VARIED)
+        return subject->varies && !wn_plan_probe(subject->context, &subject->varied, c->choice, c->streamed).declined;
+    /* Signs are for sums whose tolerance could hide a term. */
+    const bool loose = subject->terms > WN_LONG_SUM || subject->repeats > 1 || c->attempt.fast;
+    const bool signs = subject->terms > 0 && loose && wn_dtype_is_float(wn_problem_dtype(&subject->problem));
+    return kind < WN_TRIAL_SIGNS || (signs && (kind == WN_TRIAL_SIGNS || wn_is_activated(&subject->problem)));
 }
 
 /* Each bad value is tried as the last element, where a kernel's tail meets it. */
-static wn_status check_bad_data(wn_case *subject, const wn_choice *choice, bool streamed, wn_verdict *verdict,
-                                wn_error *error) {
+static wn_status check_bad_data(check *c) {
+    const wn_case *subject = c->attempt.subject;
     const wn_problem *problem = &subject->problem;
     const int input = problem->op->bad_input ? problem->op->bad_input : problem->input_count - 1;
-    const wn_guarded *last = &subject->trials[WN_ROUND_ORDINARY].inputs[wn_max(input, 0)];
-    const bool has_place = last->block && wn_elements(&last->operand) > 0 && !wn_problem_is_empty(problem);
-    int64_t values[2];
-    const int count = problem->op->bad_values && has_place ? problem->op->bad_values(problem, values) : 0;
-    for (int i = 0; i < count && verdict->outcome == WN_OUTCOME_PASSED; i++) {
-        wn_store_int(last->operand.dtype, last->data, wn_offset_of(&last->operand, wn_elements(&last->operand) - 1),
-                     values[i]);
-        attempt a = {.subject = subject, .bad_data = true, .verdict = verdict};
-        WN_TRY(check_round(&a, choice, streamed, error));
+    const wn_guarded *last = &subject->trials[WN_TRIAL_ORDINARY].inputs[wn_max(input, 0)];
+    if (!problem->op->bad_values || !last->block || wn_elements(&last->operand) == 0 || wn_problem_is_empty(problem))
+        return WN_OK;
+    const size_t size = wn_dtype_size(last->operand.dtype);
+    char *element = (char *)last->data + wn_offset_of(&last->operand, wn_elements(&last->operand) - 1) * (int64_t)size;
+    int64_t values[2], good;
+    memcpy(&good, element, size);
+    c->attempt.bad_data = true;
+    wn_status status = WN_OK;
+    for (int i = problem->op->bad_values(problem, values); i-- > 0 && status == WN_OK && wn_passing(&c->attempt);) {
+        wn_store_int(last->operand.dtype, element, 0, values[i]);
+        status = check_trial(c, WN_TRIAL_ORDINARY);
     }
-    return WN_OK;
+    memcpy(element, &good, size);
+    return status;
+}
+
+static wn_status check_trials(check *c) {
+    if (c->depth == WN_CHECK_SCREEN)
+        return check_trial(c, WN_TRIAL_ORDINARY);
+    for (wn_trial_kind kind = 0; kind < WN_TRIAL_COUNT && wn_passing(&c->attempt); kind++)
+        if (is_needed(c, kind))
+            WN_TRY(check_trial(c, kind));
+    return check_bad_data(c);
 }
 
 wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed, wn_depth depth, wn_verdict *verdict,
@@ -246,11 +294,19 @@ wn_status wn_case_check(wn_case *subject, const wn_choice *choice, bool streamed
         verdict->outcome = WN_OUTCOME_DECLINED;
         wn_text text = wn_text_over(verdict->detail, sizeof verdict->detail);
         wn_print(&text, "%s", declined);
+        return WN_OK;
     }
-    if (depth == WN_CHECK_SCREEN && !declined)
-        return check_round(&(attempt){.subject = subject, .verdict = verdict}, choice, streamed, error);
-    WN_TRY(check_rounds(subject, choice, streamed, verdict, error));
-    if (subject->varied && !wn_plan_probe(subject->context, &subject->varied->problem, choice, streamed).declined)
-        WN_TRY(check_rounds(subject->varied, choice, streamed, verdict, error));
-    return check_bad_data(subject, choice, streamed, verdict, error);
+    check c = {{subject, .verdict = verdict, .output_poison = WN_POISON, .scratch_poison = WN_POISON},
+               choice,
+               streamed,
+               depth,
+               .error = error};
+    const bool allocated = allocate_results(subject, c.attempt.results) && allocate_results(subject, c.first);
+    const wn_status status = allocated ? check_trials(&c) : wn_out_of_memory(error);
+    for (int i = 0; i < WN_MAX_OUTPUTS; i++) {
+        wn_release(&subject->context->allocator, c.attempt.results[i]);
+        wn_release(&subject->context->allocator, c.first[i]);
+    }
+    wn_case_reset_state(subject);
+    return status;
 }

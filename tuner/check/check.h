@@ -87,4 +87,8 @@ wn_status wn_case_plan(wn_case *subject, const wn_choice *choice, bool streamed,
 const void *const *wn_case_inputs(const wn_case *subject);
 void *const *wn_case_outputs(const wn_case *subject);
 
+/* What screens and those plans have packed. Destroy the plans before dropping it. */
+size_t wn_case_packed_bytes(const wn_case *subject);
+void wn_case_drop_packings(wn_case *subject);
+
 #endif

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "dispatch/policy.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
 #include "tuner/measure/worker.h"
@@ -77,7 +78,8 @@ static wn_status check_entry(verifier *self, const wn_entry *entry, size_t limit
 }
 
 static bool competes(const verifier *self, const wn_entry *entry) {
-    return wn_entry_competes(self->session->context, entry, self->session->arguments.family);
+    const wn_context *context = self->session->context;
+    return wn_entry_competes(context, entry, self->session->arguments.family) && !wn_entry_refusal(context, entry);
 }
 
 static wn_status verify_workload(verifier *self, wn_error *error) {
@@ -132,6 +134,7 @@ static wn_status verify_registry(verifier *self, json_t *unchecked, wn_error *er
 
 static wn_status verify(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_session_start(session, error));
+    WN_TRY(wn_policy_allows_trials(session->context, "verify", error));
     WN_TRY(wn_session_require_family(session, error));
     WN_TRY(wn_session_gather(session, error));
     WN_TRY(wn_json_set(report, "failures", json_array(), error));

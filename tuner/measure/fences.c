@@ -12,8 +12,9 @@
 
 #define MOST_BLOCKS 1024
 
-/* Mapping is slow, so closed blocks of up to this size are kept for the next caller. */
-#define KEPT_BYTES ((size_t)1 << 16)
+/* Fresh pages are slow to touch, so closed blocks are kept for the next caller, up to these limits. */
+#define KEPT_BYTES ((size_t)32 << 20)
+#define KEPT_BLOCKS 128
 
 typedef struct block {
     char *start; /* NULL where the slot is free */
@@ -24,6 +25,7 @@ typedef struct block {
 } block;
 
 static block blocks[MOST_BLOCKS];
+static size_t slots; /* that were ever used */
 static struct sigaction earlier;
 static atomic_uint mendings;
 
@@ -48,7 +50,7 @@ static bool let_through(block *fenced, char *address) {
 static void on_fault(int number, siginfo_t *info, void *machine) {
     (void)machine;
     const bool sent = info->si_code <= 0;
-    for (block *fenced = blocks; fenced < blocks + MOST_BLOCKS && !sent; fenced++) {
+    for (block *fenced = blocks; fenced < blocks + slots && !sent; fenced++) {
         const uintptr_t offset = (uintptr_t)info->si_addr - (uintptr_t)fenced->start;
         const bool on_fence = offset + FENCE_BYTES < FENCE_BYTES || offset - fenced->bytes < FENCE_BYTES;
         if (fenced->open && on_fence && let_through(fenced, info->si_addr))
@@ -67,6 +69,10 @@ static block *block_at(const void *start) {
     return NULL;
 }
 
+static bool is_kept(const block *fenced) {
+    return fenced->start && !fenced->open;
+}
+
 static void unmap(block *fenced) {
     munmap(fenced->start - FENCE_BYTES, fenced->bytes + 2 * FENCE_BYTES);
     fenced->start = NULL;
@@ -80,6 +86,7 @@ static block *map(size_t bytes) {
         return NULL;
     fenced->start = whole + FENCE_BYTES;
     fenced->bytes = bytes;
+    slots += fenced == blocks + slots;
     if (mprotect(fenced->start, bytes, PROT_READ | PROT_WRITE) == 0)
         return fenced;
     unmap(fenced);
@@ -89,9 +96,9 @@ static block *map(size_t bytes) {
 static void *open_block(size_t *bytes) {
     *bytes = (size_t)wn_round_up((int64_t)*bytes + (*bytes == 0), sysconf(_SC_PAGESIZE));
     block *fenced = blocks;
-    while (fenced < blocks + MOST_BLOCKS && !(fenced->start && !fenced->open && fenced->bytes == *bytes))
+    while (fenced < blocks + slots && !(is_kept(fenced) && fenced->bytes == *bytes))
         fenced++;
-    if (fenced == blocks + MOST_BLOCKS)
+    if (fenced == blocks + slots)
         fenced = map(*bytes);
     if (!fenced)
         return NULL;
@@ -113,8 +120,14 @@ static void close_block(void *start) {
     block *fenced = block_at(start);
     inspect(start);
     fenced->open = false;
-    if (fenced->bytes > KEPT_BYTES || fenced >= blocks + MOST_BLOCKS / 2)
-        unmap(fenced);
+    size_t bytes = 0, count = 0;
+    for (const block *kept = blocks; kept < blocks + slots; kept++) {
+        bytes += is_kept(kept) ? kept->bytes : 0;
+        count += is_kept(kept);
+    }
+    for (block *kept = blocks; kept < blocks + slots && (bytes > KEPT_BYTES || count > KEPT_BLOCKS); kept++)
+        if (is_kept(kept))
+            unmap(kept);
 }
 
 const wn_fences *wn_page_fences(void) {

@@ -14,6 +14,10 @@ WN_INLINE vf32 squared_distance(vf32 x, vf32 mean) {
     return (x - mean) * (x - mean);
 }
 
+WN_INLINE vf32 distance(vf32 x, vf32 mean) {
+    return x - mean;
+}
+
 typedef struct row {
     const float *from, *scale, *bias;
     float *to;
@@ -37,7 +41,12 @@ static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
                  work->buffers[2], (float *)work->buffers[3] + wn_offset_of(&p->lines.output_across, line)};
         if (p->centred)
             r.mean = vf32_fold_array(vf32_add, 0, r.from, length) / (float)length;
-        const vf32 squares = vf32_fold_terms(vf32_add, 0, squared_distance, r.mean, r.from, length);
+        vf32 squares = vf32_fold_terms(vf32_add, 0, squared_distance, r.mean, r.from, length);
+        /* In a row that hardly varies, the mean's own error would pass for the deviation. */
+        if (squares[0] < r.mean[0] * r.mean[0] * (float)length * 0x1p-12F) {
+            r.mean += vf32_fold_terms(vf32_add, 0, distance, r.mean, r.from, length) / (float)length;
+            squares = vf32_fold_terms(vf32_add, 0, squared_distance, r.mean, r.from, length);
+        }
         r.factor = 1 / vf32_sqrt(squares / (float)length + p->epsilon);
         int64_t i = 0;
         for (; i + LANES <= length; i += LANES)

@@ -28,8 +28,10 @@ static wn_status infer_sum(wn_problem *problem, wn_error *error) {
     return WN_OK;
 }
 
-BINARY_OP(add, WN_DTYPES_REALB, wn_ufunc_promoted, infer_sum, ANY, .attributes = {WN_FLOAT_ATTRIBUTE("alpha", 1), ACT});
-BINARY_OP(sub, WN_DTYPES_REAL, wn_ufunc_promoted, infer_sum, ANY, .attributes = {WN_FLOAT_ATTRIBUTE("alpha", 1), ACT});
+BINARY_OP(add, WN_DTYPES_REALB, wn_ufunc_promoted, infer_sum, ANY, .signed_zeros = true,
+          .attributes = {WN_FLOAT_ATTRIBUTE("alpha", 1), ACT});
+BINARY_OP(sub, WN_DTYPES_REAL, wn_ufunc_promoted, infer_sum, ANY, .signed_zeros = true,
+          .attributes = {WN_FLOAT_ATTRIBUTE("alpha", 1), ACT});
 
 static wn_typing product_pattern(const wn_problem *problem) {
     const wn_dtype dtype = wn_promoted_dtype(problem);
@@ -51,7 +53,7 @@ static wn_status infer_product(wn_problem *problem, wn_error *error) {
     return WN_OK;
 }
 
-BINARY_OP(mul, WN_DTYPES_REALB, product_pattern, infer_product, ANY,
+BINARY_OP(mul, WN_DTYPES_REALB, product_pattern, infer_product, ANY, .signed_zeros = true,
           .attributes = {WN_INT_ATTRIBUTE("widen", 0), WN_INT_ATTRIBUTE("shift", 0), ACT});
 
 PROMOTING_OP(squared_difference, WN_DTYPES_REAL, .attributes = {ACT});

@@ -34,7 +34,8 @@ static wn_status infer_cast(wn_problem *problem, wn_error *error) {
 
 static const char *const roundings[] = {"default", "nearest", "floor", "ceil", NULL};
 
-WN_OP(cast, WN_UFUNC(to_any, infer_cast), .inputs = {{"x", WN_DTYPES_ALL}}, .make_input = wn_elementwise_input,
+WN_OP(cast, WN_UFUNC(to_any, infer_cast), .signed_zeros = true, .inputs = {{"x", WN_DTYPES_ALL}},
+      .make_input = wn_elementwise_input,
       .attributes = {WN_WORD_ATTRIBUTE("rounding", roundings), WN_INT_ATTRIBUTE("saturate", 0)});
 
 static int stored_bits(wn_dtype dtype) {
@@ -50,4 +51,5 @@ static wn_status infer_bitcast(wn_problem *problem, wn_error *error) {
                    wn_dtype_name(from), stored_bits(from), wn_dtype_name(to), stored_bits(to));
 }
 
-WN_OP(bitcast, WN_UFUNC(to_any, infer_bitcast), .inputs = {{"x", WN_DTYPES_ALL}}, .make_input = wn_elementwise_input);
+WN_OP(bitcast, WN_UFUNC(to_any, infer_bitcast), .signed_zeros = true, .inputs = {{"x", WN_DTYPES_ALL}},
+      .make_input = wn_elementwise_input);

@@ -58,13 +58,13 @@ static void cost(const wn_problem *problem, wn_cost *result) {
 /* A kernel that works on transformed tiles of outputs, as Winograd's do, has a NaN in all of a tile or none of it. */
 #define WIDEST_TILE 6
 
-static void spread_by(const wn_problem *problem, int64_t down, int64_t across, const double *expected,
+static void spread_by(const wn_problem *problem, int64_t down, int64_t across, const double *magnitudes,
                       bool *may_be_nan) {
     const wn_window w = wn_window_of(problem);
     const int64_t channels = wn_dim(problem->outputs, 3), pixels = wn_elements(problem->outputs) / wn_max(channels, 1);
     const bool spreads = wn_dtype_is_float(problem->outputs[0].dtype) && w.y.taps * w.x.taps > 1;
     for (int64_t pixel = 0; pixel < pixels && spreads; pixel++) {
-        if (!isnan(expected[pixel * channels]))
+        if (isfinite(magnitudes[pixel * channels]))
             continue;
         const int64_t y = pixel / w.x.out % w.y.out, x = pixel % w.x.out;
         const int64_t right = wn_min(WIDEST_TILE * across, w.x.out - x),
@@ -75,8 +75,8 @@ static void spread_by(const wn_problem *problem, int64_t down, int64_t across, c
     }
 }
 
-static void spread_over_tiles(const wn_problem *problem, const double *expected, bool *may_be_nan) {
-    spread_by(problem, 1, 1, expected, may_be_nan);
+static void spread_over_tiles(const wn_problem *problem, const double *magnitudes, bool *may_be_nan) {
+    spread_by(problem, 1, 1, magnitudes, may_be_nan);
 }
 
 static void random_factors(wn_problem *problem, wn_dtype dtype, wn_random *random) {
@@ -167,9 +167,9 @@ static void transposed_cost(const wn_problem *problem, wn_cost *result) {
 }
 
 /* Outputs that lie a stride apart are those of one ordinary convolution. */
-static void spread_over_phases(const wn_problem *problem, const double *expected, bool *may_be_nan) {
+static void spread_over_phases(const wn_problem *problem, const double *magnitudes, bool *may_be_nan) {
     const int64_t *stride = problem->attributes[WN_STRIDE].ints;
-    spread_by(problem, stride[0], stride[1], expected, may_be_nan);
+    spread_by(problem, stride[0], stride[1], magnitudes, may_be_nan);
 }
 
 static void transposed_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
@@ -260,5 +260,5 @@ WN_OP(quant_conv2d,
                  {"offset", .optional = true}},
       .attributes = {WN_WINDOW_ATTRIBUTES, WN_INT_ATTRIBUTE("groups", 1), WN_EPILOGUE_ATTRIBUTES},
       .infer = infer_quantised, .simplify = wn_simplify_product, .cost = cost, .make_problem = quantised_problem,
-      .make_input = quantised_input, .magnitude = quantised_magnitude, .tolerance = quantised_tolerance,
-      .spread = spread_over_tiles);
+      .make_input = quantised_input, .magnitude = quantised_magnitude, .terms = wn_epilogue_terms,
+      .tolerance = quantised_tolerance, .spread = spread_over_tiles);

@@ -167,7 +167,8 @@ static const char *const reductions[] = {"none", "add", "mul", "max", "min", NUL
     .bad_values = indices_out_of_range
 
 #define GATHER_OP(id, ...)                                                                                             \
-    WN_OP(id, INDEXED, .inputs = {{"data", WN_DTYPES_ALL, .any_alignment = true}, {"indices", WN_DTYPES_INDEX}},       \
+    WN_OP(id, INDEXED, .signed_zeros = true,                                                                           \
+          .inputs = {{"data", WN_DTYPES_ALL, .any_alignment = true}, {"indices", WN_DTYPES_INDEX}},                    \
           .infer = infer_gather, .cost = wn_moves_only, .make_problem = gather_problem, __VA_ARGS__)
 #define SCATTER_OP(id, ...)                                                                                            \
     WN_OP(id, INDEXED,                                                                                                 \

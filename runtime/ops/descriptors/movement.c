@@ -4,8 +4,8 @@
 #include "ops/regions.h"
 #include "ops/testing.h"
 
-WN_OP(copy, WN_ELEMENTWISE, .inputs = {{"x", WN_DTYPES_ALL}}, .infer = wn_infer_elementwise, .cost = wn_moves_only,
-      .make_input = wn_elementwise_input, .make_problem = wn_elementwise_problem);
+WN_OP(copy, WN_ELEMENTWISE, .signed_zeros = true, .inputs = {{"x", WN_DTYPES_ALL}}, .infer = wn_infer_elementwise,
+      .cost = wn_moves_only, .make_input = wn_elementwise_input, .make_problem = wn_elementwise_problem);
 
 /* transpose */
 

@@ -50,8 +50,11 @@ static void softmax_input(const wn_problem *problem, int input, wn_round round, 
                        : wn_one_in(random, 8)     ? masked
                                                   : 40 * value);
     }
-    if (round == WN_ROUND_EXTREME)
-        wn_plant_nan(x, random, data);
+    if (round != WN_ROUND_EXTREME)
+        return;
+    wn_plant_nan(x, random, data);
+    if (wn_elements(x) > 2 * wn_dim(x, (int)problem->attributes[0].ints[0]))
+        wn_plant_specials(x, random, data);
 }
 
 static void softmax_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
@@ -126,6 +129,8 @@ static void layer_norm_input(const wn_problem *problem, int input, wn_round roun
     }
     if (round == WN_ROUND_EXTREME && count > columns)
         wn_plant_nan(operand, random, data);
+    if (round == WN_ROUND_EXTREME && count > 2 * columns)
+        wn_store_float(operand->dtype, data, wn_random_int(random, 0, count - 1), -INFINITY);
 }
 
 static void layer_norm_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {

@@ -36,6 +36,8 @@ static void make_input(const wn_problem *problem, int input, wn_round round, wn_
         else
             wn_store_int(dtype, data, i, (int64_t)wn_random_bits(random));
     }
+    if (round == WN_ROUND_EXTREME)
+        wn_plant_specials(&problem->inputs[input], random, data);
 }
 
 static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
@@ -110,8 +112,14 @@ static void mean_problem(wn_problem *problem, wn_dtype dtype, wn_random *random)
     problem->attributes[WN_POOL_ROUNDING].ints[0] = wn_one_in(random, 2);
 }
 
+/* Dividing counts as one. */
+static double mean_terms(const wn_problem *problem) {
+    return tap_count(problem) + 1;
+}
+
 static double mean_tolerance(const wn_problem *problem, wn_expectation expected) {
-    return wn_sum_tolerance(tap_count(problem) + 1, expected.magnitude);
+    (void)problem;
+    return wn_sum_tolerance(expected.terms, expected.magnitude) + WN_F32_TINY;
 }
 
 #define ZERO_POINT(text)                                                                                               \
@@ -120,7 +128,7 @@ static double mean_tolerance(const wn_problem *problem, wn_expectation expected)
     }
 #define MEAN_OP(id, ...)                                                                                               \
     POOL_OP(id, DTYPES, .infer = infer_mean, .make_problem = mean_problem, .magnitude = wn_absolute_inputs,            \
-            .tolerance = mean_tolerance,                                                                               \
+            .terms = mean_terms, .tolerance = mean_tolerance,                                                          \
             .attributes = {__VA_ARGS__, ZERO_POINT("input_zero_point"), ZERO_POINT("output_zero_point"),               \
                            WN_WORD_ATTRIBUTE("rounding", rounding_words)})
 

@@ -115,7 +115,7 @@ static double product_tolerance(const wn_problem *problem, wn_expectation expect
                {"offsets", WN_DTYPES_FLOAT, .optional = true}},                                                        \
     .attributes = {WN_INT_ATTRIBUTE("block", 0), WN_EPILOGUE_ATTRIBUTES}, .infer = infer_product,                      \
     .simplify = simplify_product, .cost = product_cost, .make_input = product_input, .make_problem = product_problem,  \
-    .magnitude = product_magnitude, .tolerance = product_tolerance
+    .magnitude = product_magnitude, .terms = wn_epilogue_terms, .tolerance = product_tolerance
 
 WN_OP(quant_matmul, QUANT_PRODUCT);
 WN_OP(dynamic_quant_matmul, QUANT_PRODUCT);

@@ -127,19 +127,26 @@ static void extremum_problem(wn_problem *problem, wn_dtype dtype, wn_random *ran
     problem->attributes[1].ints[0] = wn_one_in(random, 3);
 }
 
+/* Dividing counts as one. */
+static double sum_terms(const wn_problem *problem) {
+    return term_count(problem) + 1;
+}
+
+/* Where the magnitude is that of a shorter sum, the result must still be rounded. */
 static double sum_tolerance(const wn_problem *problem, wn_expectation expected) {
-    return wn_sum_tolerance(term_count(problem) + 1, expected.magnitude);
+    (void)problem;
+    return wn_sum_tolerance(expected.terms, fmax(expected.magnitude, fabs(expected.value) / 16)) + WN_F32_TINY;
 }
 
 static double product_tolerance(const wn_problem *problem, wn_expectation expected) {
-    return term_count(problem) * WN_F32_EPSILON / 2 * fabs(expected.value);
+    return wn_product_tolerance(term_count(problem), expected.value);
 }
 
 #define AXES WN_LIST_ATTRIBUTE("axes")
 #define REDUCE_OP(id, set, ...) WN_OP(id, .inputs = {{"x", set}}, .simplify = simplify, __VA_ARGS__)
 #define SUM_OP(id, ...)                                                                                                \
     REDUCE_OP(id, WN_DTYPES_REAL, .attributes = {AXES}, .make_input = sum_input, .magnitude = wn_absolute_inputs,      \
-              .tolerance = sum_tolerance, __VA_ARGS__)
+              .terms = sum_terms, .tolerance = sum_tolerance, __VA_ARGS__)
 #define EXTREMUM_OP(id)                                                                                                \
     REDUCE_OP(id, WN_DTYPES_REAL | WN_DTYPES_FP8, .attributes = {AXES, WN_NAN_ATTRIBUTE}, .infer = infer,              \
               .make_input = wn_extremum_input, .make_problem = extremum_problem)

@@ -32,11 +32,12 @@ static void sum_input(const wn_problem *problem, int input, wn_round round, wn_r
 }
 
 static double sum_tolerance(const wn_problem *problem, wn_expectation expected) {
-    return wn_sum_tolerance(length_of(problem), expected.magnitude);
+    (void)problem;
+    return wn_sum_tolerance(expected.terms, expected.magnitude);
 }
 
 static double product_tolerance(const wn_problem *problem, wn_expectation expected) {
-    return length_of(problem) * WN_F32_EPSILON / 2 * fabs(expected.value);
+    return wn_product_tolerance(length_of(problem), expected.value);
 }
 
 /* The turned round rises at the end of each line, where terms would otherwise be too small beside the total to be
@@ -67,6 +68,7 @@ static double log_sum_exp_tolerance(const wn_problem *problem, wn_expectation ex
                          WN_INT_ATTRIBUTE("reverse", 0)},                                                              \
           .infer = infer, .simplify = wn_simplify_along_axis, .make_problem = make_problem, __VA_ARGS__)
 
-SCAN_OP(cumulative_sum, SCANNED, .make_input = sum_input, .magnitude = wn_absolute_inputs, .tolerance = sum_tolerance);
+SCAN_OP(cumulative_sum, SCANNED, .make_input = sum_input, .magnitude = wn_absolute_inputs, .terms = length_of,
+        .tolerance = sum_tolerance);
 SCAN_OP(cumulative_product, SCANNED, .make_input = wn_factors_input, .tolerance = product_tolerance);
 SCAN_OP(cumulative_log_sum_exp, WN_DTYPES_FLOAT, .make_input = exponent_input, .tolerance = log_sum_exp_tolerance);

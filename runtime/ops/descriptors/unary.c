@@ -59,15 +59,17 @@ static void from_one(const wn_problem *problem, int input, wn_round round, wn_ra
 
 /* unary_ufunc_realh, and the same on narrower sets */
 #define SAME_DTYPE_OP(id, set) UNARY_OP(id, set, wn_ufunc_same, wn_infer_ufunc, .make_input = ANY)
+#define SIGNED_OP(id)                                                                                                  \
+    UNARY_OP(id, WN_DTYPES_REAL, wn_ufunc_same, wn_infer_ufunc, .make_input = ANY, .signed_zeros = true)
 
-SAME_DTYPE_OP(abs, WN_DTYPES_REAL);
+SIGNED_OP(abs);
 SAME_DTYPE_OP(sign, WN_DTYPES_REAL);
-SAME_DTYPE_OP(square, WN_DTYPES_REAL);
+SIGNED_OP(square);
 SAME_DTYPE_OP(relu, WN_DTYPES_REAL);
-SAME_DTYPE_OP(floor, WN_DTYPES_REAL);
-SAME_DTYPE_OP(ceil, WN_DTYPES_REAL);
-SAME_DTYPE_OP(trunc, WN_DTYPES_REAL);
-SAME_DTYPE_OP(round, WN_DTYPES_REAL);
+SIGNED_OP(floor);
+SIGNED_OP(ceil);
+SIGNED_OP(trunc);
+SIGNED_OP(round);
 SAME_DTYPE_OP(bitwise_not, WN_DTYPES_INT);
 SAME_DTYPE_OP(clz, WN_DTYPES_INT);
 
@@ -94,7 +96,7 @@ static wn_status infer_neg(wn_problem *problem, wn_error *error) {
         .name = (text), .left_out_of_key = true, .initial = {.count = 1 }                                              \
     }
 
-UNARY_OP(neg, WN_DTYPES_REAL, wn_ufunc_same, infer_neg, .make_input = ANY,
+UNARY_OP(neg, WN_DTYPES_REAL, wn_ufunc_same, infer_neg, .make_input = ANY, .signed_zeros = true,
          .attributes = {WN_INT_ATTRIBUTE("saturate", 0), ZERO_POINT("input_zero_point"),
                         ZERO_POINT("output_zero_point")});
 
@@ -110,8 +112,8 @@ UNARY_OP(logical_not, WN_DTYPES_REALB, wn_ufunc_logical, wn_infer_ufunc, .make_i
 
 /* unary_ufunc_realhb_to_floath */
 #define TO_FLOAT_OP(id, values, bound)                                                                                 \
-    UNARY_OP(id, WN_DTYPES_REALB, wn_ufunc_to_float, wn_infer_ufunc, .promotes = true, .make_input = (values),         \
-             .tolerance = (bound))
+    UNARY_OP(id, WN_DTYPES_REALB, wn_ufunc_to_float, wn_infer_ufunc, .promotes = true, .signed_zeros = true,           \
+             .make_input = (values), .tolerance = (bound))
 
 TO_FLOAT_OP(sqrt, POSITIVE, NULL);
 TO_FLOAT_OP(rsqrt, POSITIVE, rsqrt_tolerance);
