@@ -104,4 +104,8 @@ wn_status wn_db_find_race(wn_db *db, const wn_device *device, const char *key, c
 /* All of the device's winners, lineups and rules. The table does not need the connection afterwards. */
 wn_status wn_db_make_table(wn_db *db, const wn_device *device, wn_table **table, wn_error *error);
 
+/* The winners of these keys alone, with no lineup or rule. */
+wn_status wn_db_make_table_of(wn_db *db, const wn_device *device, const char *const *keys, size_t count,
+                              wn_table **table, wn_error *error);
+
 #endif

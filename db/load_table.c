@@ -26,30 +26,46 @@ wn_status wn_db_gather_rows(wn_db *db, wn_sql query, wn_row_kind kind, wn_row_li
     return wn_sql_each(db, query, gather_row, &(gathering){rows, kind}, error);
 }
 
-static const char winner_query[] =
-    "SELECT p.key, m.choice, " WN_SETTING_COLUMNS
-    " FROM winners w JOIN devices d ON d.id = w.device_id JOIN problems p ON p.id = w.problem_id"
-    " JOIN settings s ON s.id = w.setting_id JOIN measurements m ON m.id = w.measurement_id"
-    " WHERE d.identity = ? AND m.outcome = 'passed'";
+#define WINNERS                                                                                                        \
+    "SELECT p.key, m.choice, " WN_SETTING_COLUMNS                                                                      \
+    " FROM winners w JOIN devices d ON d.id = w.device_id JOIN problems p ON p.id = w.problem_id"                      \
+    " JOIN settings s ON s.id = w.setting_id JOIN measurements m ON m.id = w.measurement_id"                           \
+    " WHERE d.identity = ? AND m.outcome = 'passed'"
 
 static wn_status gather_all(wn_db *db, const wn_device *device, wn_row_list *rows, wn_error *error) {
-    WN_TRY(wn_db_gather_rows(db, SQL(winner_query, SQL_DEVICE(db, device)), WN_ROW_WINNER, rows, error));
+    WN_TRY(wn_db_gather_rows(db, SQL(WINNERS, SQL_DEVICE(db, device)), WN_ROW_WINNER, rows, error));
     WN_TRY(wn_db_lineup_rows(db, device, rows, error));
     return wn_db_rule_rows(db, device, rows, error);
+}
+
+/* Makes the table if `status` is WN_OK, and releases the rows either way. */
+static wn_status finish_table(wn_db *db, const wn_device *device, wn_row_list *rows, wn_status status, wn_table **table,
+                              wn_error *error) {
+    void *bytes = NULL;
+    size_t size = 0;
+    if (status == WN_OK)
+        status = wn_table_write(&db->allocator, device->id, rows->items, rows->count, &bytes, &size, error);
+    wn_release(&db->allocator, rows->items);
+    wn_pool_release(&rows->texts);
+    return status == WN_OK ? wn_table_adopt(&db->allocator, bytes, size, table, error) : status;
 }
 
 /* One transaction, so that a lineup is read with the winners that it was made for. */
 wn_status wn_db_make_table(wn_db *db, const wn_device *device, wn_table **table, wn_error *error) {
     wn_row_list rows = {.texts = {.allocator = &db->allocator}};
-    void *bytes = NULL;
-    size_t size = 0;
     WN_TRY(wn_sql_script(db, "BEGIN", error));
-    wn_status status = wn_sql_finish(db, gather_all(db, device, &rows, error), error);
-    if (status == WN_OK)
-        status = wn_table_write(&db->allocator, device->id, rows.items, rows.count, &bytes, &size, error);
-    wn_release(&db->allocator, rows.items);
-    wn_pool_release(&rows.texts);
-    return status == WN_OK ? wn_table_adopt(&db->allocator, bytes, size, table, error) : status;
+    const wn_status status = wn_sql_finish(db, gather_all(db, device, &rows, error), error);
+    return finish_table(db, device, &rows, status, table, error);
+}
+
+wn_status wn_db_make_table_of(wn_db *db, const wn_device *device, const char *const *keys, size_t count,
+                              wn_table **table, wn_error *error) {
+    wn_row_list rows = {.texts = {.allocator = &db->allocator}};
+    wn_status status = WN_OK;
+    for (size_t i = 0; i < count && status == WN_OK; i++)
+        status = wn_db_gather_rows(db, SQL(WINNERS " AND p.key = ?", SQL_DEVICE(db, device), SQL_TEXT(keys[i])),
+                                   WN_ROW_WINNER, &rows, error);
+    return finish_table(db, device, &rows, status, table, error);
 }
 
 wn_status wn_db_load_table(const wn_allocator *allocator, const char *path, wn_table **table, wn_error *error) {

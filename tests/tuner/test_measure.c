@@ -26,13 +26,13 @@ Test(measure, constants_are_evicted_only_where_they_are_streamed) {
     ASSERT_OK(wn_case_create(context, problem, 1, &subject, &error));
     for (int streamed = 0; streamed < 2; streamed++) {
         wn_plan *plan;
-        wn_rig rig = {wn_case_inputs(subject), wn_case_outputs(subject), streamed};
+        wn_rig rig = {problem, wn_case_inputs(subject), wn_case_outputs(subject), streamed};
         wn_sampler sampler;
-        double seconds;
+        wn_reading reading;
         ASSERT_OK(wn_case_plan(subject, NULL, streamed, &plan, &error));
         ASSERT_OK(wn_sampler_start(&sampler, &rig, plan, &error));
-        ASSERT_OK(wn_sample(&sampler, &seconds, &error));
-        cr_assert(sampler.cold == streamed && seconds > 0);
+        ASSERT_OK(wn_stopwatch(&sampler.timed, &reading, &error));
+        cr_assert(sampler.cold == streamed && reading.seconds > 0);
         wn_rig_release(&rig);
         wn_plan_destroy(plan);
     }

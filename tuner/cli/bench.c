@@ -34,8 +34,12 @@ typedef struct timing {
 } timing;
 
 static wn_status sample(const subject *timed, double *seconds, wn_error *error) {
-    return timed->instance ? wn_instance_time(timed->instance, timed->batch, seconds, error)
-                           : wn_sample(timed->sampler, seconds, error);
+    if (timed->instance)
+        return wn_instance_time(timed->instance, timed->batch, seconds, error);
+    wn_reading reading;
+    WN_TRY(wn_stopwatch(&timed->sampler->timed, &reading, error));
+    *seconds = reading.seconds;
+    return WN_OK;
 }
 
 static wn_status measure(const wn_session *session, const subject *timed, double seconds, timing *result,
@@ -151,15 +155,16 @@ static wn_status make_plan(const wn_context *context, const wn_workload_item *it
 static wn_status bench_problem(const wn_session *session, const wn_workload_item *item, double seconds, json_t *report,
                                timing *result, wn_error *error) {
     operands data = {.pool = {.allocator = &session->allocator}};
-    wn_rig rig = {data.inputs, data.outputs, item->streamed};
+    wn_rig rig = {&item->problem, data.inputs, data.outputs, item->streamed, .alone = true};
     wn_plan *plan = NULL;
     wn_sampler sampler;
     wn_status status = make_plan(session->context, item, &data, &plan, error);
     if (status == WN_OK)
         status = wn_sampler_start(&sampler, &rig, plan, error);
     if (status == WN_OK) {
-        sampler.warm_up = false; /* nothing else runs between its samples */
-        status = measure(session, &(subject){.sampler = &sampler, .batch = sampler.batch}, seconds, result, error);
+        sampler.timed.warm_up = false; /* nothing else runs between its samples */
+        status =
+            measure(session, &(subject){.sampler = &sampler, .batch = sampler.timed.batch}, seconds, result, error);
     }
     if (status == WN_OK)
         status = describe_problem(item, plan, result, report, error);

@@ -154,8 +154,7 @@ static wn_status tune_and_report(wn_session *session, wn_tuning *tuning, double 
     for (size_t i = 0; i < session->target_count; i++)
         programs += (double)session->targets[i].binding_count;
     const double kept_back = fmin(programs * COMPARISON_SECONDS, budget * COMPARISON_SHARE);
-    tuning->worker =
-        (wn_worker){wn_context_threads(session->context), started + budget - kept_back, session->arguments.timeout};
+    tuning->worker = (wn_worker){session->context, started + budget - kept_back, session->arguments.timeout};
     WN_TRY(wn_tune(tuning, &session->workload, error));
     WN_TRY(report_jobs(session, tuning, report, error));
     json_t *targets = json_array();
@@ -163,7 +162,7 @@ static wn_status tune_and_report(wn_session *session, wn_tuning *tuning, double 
     WN_TRY(report_targets(session, tuning, kept_back / fmax(programs, 1), targets, error));
     WN_TRY(wn_json_set(report, "default_us", sum_of(targets, "default_us"), error));
     WN_TRY(wn_json_set(report, "tuned_us", sum_of(targets, "tuned_us"), error));
-    WN_TRY(wn_json_set(report, "threads", json_integer(tuning->worker.threads), error));
+    WN_TRY(wn_json_set(report, "threads", json_integer(wn_context_threads(session->context)), error));
     WN_TRY(wn_json_set(report, "database", wn_json_text(wn_db_path(session->db)), error));
     return wn_json_set(report, "seconds", json_real(wn_now() - started), error);
 }

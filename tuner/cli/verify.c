@@ -46,7 +46,7 @@ static wn_status check(verifier *self, const wn_choice *choice, wn_error *error)
     wn_problem_text(self->worker.assignment.problem, problem, sizeof problem);
     wn_progress_show(&self->progress, self->done, self->total, "checking %s", problem);
     wn_finding finding;
-    WN_TRY(wn_blame(problem, wn_worker_check(&self->worker, text, &finding, error), error));
+    WN_TRY(wn_blame(problem, wn_worker_check(&self->worker, text, WN_CHECK_THOROUGH, &finding, error), error));
     self->checked++;
     tally_of(self, choice->entry)->checked = true;
     if (finding.passed)
@@ -141,7 +141,7 @@ static wn_status verify(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_json_set(report, "unchecked", json_array(), error));
     const size_t entry_count = session->context->entries.count;
     verifier self = {session,
-                     {wn_context_threads(session->context), INFINITY, session->arguments.timeout},
+                     {session->context, INFINITY, session->arguments.timeout},
                      wn_progress_start(),
                      .tallies = wn_pool_allocate(&session->pool, entry_count, sizeof *self.tallies),
                      .failures = json_object_get(report, "failures")};

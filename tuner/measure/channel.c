@@ -1,13 +1,9 @@
 #include "tuner/measure/channel.h"
 
 #include <errno.h>
-#include <math.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-
-#include "tuner/measure/clock.h"
 
 #define MAX_MESSAGE_BYTES (UINT32_C(1) << 24)
 
@@ -36,21 +32,9 @@ bool wn_channel_send(int socket, const json_t *message) {
     return sent;
 }
 
-static bool wait_for_bytes(int socket, double deadline) {
-    for (;;) {
-        const double left = deadline - wn_now();
-        struct pollfd wanted = {.fd = socket, .events = POLLIN};
-        const int ready = poll(&wanted, 1, (int)ceil(fmin(fmax(left, 0), 60) * 1e3));
-        if (ready > 0)
-            return true;
-        if (left <= 0 || (ready < 0 && errno != EINTR))
-            return false;
-    }
-}
-
-static bool receive_all(int socket, char *bytes, size_t size, double deadline) {
+static bool receive_all(int socket, char *bytes, size_t size, wn_wait_function *wait, void *user) {
     while (size) {
-        if (!wait_for_bytes(socket, deadline))
+        if (wait && !wait(user))
             return false;
         const ssize_t received = recv(socket, bytes, size, 0);
         if (received < 0 && errno == EINTR)
@@ -63,12 +47,30 @@ static bool receive_all(int socket, char *bytes, size_t size, double deadline) {
     return true;
 }
 
-json_t *wn_channel_receive(int socket, double deadline) {
+json_t *wn_channel_receive(int socket, wn_wait_function *wait, void *user) {
     uint32_t size = 0;
-    if (!receive_all(socket, (char *)&size, sizeof size, deadline) || !size || size > MAX_MESSAGE_BYTES)
+    if (!receive_all(socket, (char *)&size, sizeof size, wait, user) || !size || size > MAX_MESSAGE_BYTES)
         return NULL;
     char *bytes = malloc(size);
-    json_t *message = bytes && receive_all(socket, bytes, size, deadline) ? json_loadb(bytes, size, 0, NULL) : NULL;
+    json_t *message = bytes && receive_all(socket, bytes, size, wait, user) ? json_loadb(bytes, size, 0, NULL) : NULL;
     free(bytes);
     return message;
+}
+
+json_t *wn_json_bytes(const char *text) {
+    json_t *bytes = text ? json_array() : json_null();
+    for (; text && *text; text++) {
+        if (json_array_append_new(bytes, json_integer((unsigned char)*text)) != 0) {
+            json_decref(bytes);
+            return NULL;
+        }
+    }
+    return bytes;
+}
+
+const char *wn_bytes_of(const json_t *value, wn_pool *pool) {
+    char *text = json_is_array(value) ? wn_pool_allocate(pool, json_array_size(value) + 1, 1) : NULL;
+    for (size_t i = 0; text && i < json_array_size(value); i++)
+        text[i] = (char)json_integer_value(json_array_get(value, i));
+    return text;
 }

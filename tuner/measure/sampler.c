@@ -1,38 +1,46 @@
 #include "tuner/measure/sampler.h"
 
 #include <math.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "tuner/measure/clock.h"
 
 /* Thousands of times the cost of reading the clock, yet short enough that most samples see no interrupt. */
 #define SAMPLE_SECONDS 100e-6
 
-/* A run this long hardly feels what the caches held before it. */
-#define LONG_RUN_SECONDS 2e-3
+/* A call this long hardly feels what the caches held before it. */
+#define LONG_CALL_SECONDS 2e-3
 
-enum { MAX_BATCH = 1 << 16, MAX_COLD_BATCH = 16 };
+/* On a stage, which sees to the caches, only a call this short feels whether it was made just before. */
+#define SHORT_CALL_SECONDS 250e-6
+
+/* A brisk core's, per second. They tell whether any choice of a problem may be too quick to be timed on its own. */
+#define BRISK_BYTES 4e10
+#define BRISK_OPERATIONS 2e11
+#define LEAST_CLOCK_STEPS 8
+
+enum { MAX_BATCH = 1 << 16, MAX_DRIFTING_BATCH = 4, MAX_LAPS = 16, EVEN_UNITS_PER_THREAD = 8 };
 
 void wn_rig_release(wn_rig *rig) {
-    free(rig->scratch);
+    if (rig->context) {
+        wn_release(&rig->context->allocator, rig->scratch);
+        for (size_t i = 0; i < rig->state_count; i++)
+            wn_release(&rig->context->allocator, rig->states[i].first);
+    }
+    wn_stage_release(&rig->stage);
     wn_evictor_release(&rig->evictor);
     *rig = (wn_rig){0};
 }
 
-static wn_status grow_scratch(wn_rig *rig, size_t bytes, wn_error *error) {
-    if (rig->scratch && bytes <= rig->scratch_bytes)
-        return WN_OK;
-    free(rig->scratch);
-    rig->scratch = malloc(bytes + 1);
-    if (!rig->scratch)
-        return wn_out_of_memory(error);
-    rig->scratch_bytes = bytes;
-    return WN_OK;
+void wn_rig_restore(const wn_rig *rig) {
+    for (const wn_kept_state *state = rig->states; state < rig->states + rig->state_count; state++)
+        memcpy((void *)state->region.data, state->first, state->region.bytes);
 }
 
-static wn_status run_times(const wn_sampler *sampler, int runs, wn_error *error) {
+static wn_status run_calls(void *user, int calls, wn_error *error) {
+    const wn_sampler *sampler = user;
     const wn_rig *rig = sampler->rig;
-    for (int i = 0; i < runs; i++)
+    for (int i = 0; i < calls; i++)
         WN_TRY(wn_plan_run(sampler->plan, rig->inputs, rig->outputs, rig->scratch, error));
     return WN_OK;
 }
@@ -41,65 +49,162 @@ static void do_nothing(void *argument, const wn_member *member) {
     (void)argument, (void)member;
 }
 
-/* Within a program the team is awake, so no plan may be charged for waking it. */
-static void wake_team(const wn_plan *plan) {
-    if (plan->schedule.threads > 1)
-        plan->context->team->run(plan->context->setting.threads, do_nothing, NULL);
+static wn_status prepare_lap(void *user, wn_error *error) {
+    const wn_sampler *sampler = user;
+    wn_rig *rig = sampler->rig;
+    if (rig->drifts)
+        wn_rig_restore(rig);
+    if (sampler->cold)
+        WN_TRY(wn_evict(&rig->evictor, sampler->plan, error));
+    const wn_whereabouts constants = sampler->cold            ? WN_CONSTANTS_EVICTED
+                                     : sampler->timed.warm_up ? WN_CONSTANTS_JUST_READ
+                                                              : WN_CONSTANTS_ANYWHERE;
+    if (rig->staged)
+        wn_stage_set(&rig->stage, sampler->plan, rig->scratch, constants);
+    else if (sampler->timed.threaded && rig->period <= 0) /* it may have dozed off meanwhile */
+        rig->context->team->run(rig->context->setting.threads, do_nothing, NULL);
+    return WN_OK;
 }
 
-/* A sample is made of stretches, between which the constants are evicted. `counters` may be NULL. */
-static wn_status run_sample(const wn_sampler *sampler, wn_counters *counters, double *seconds, wn_error *error) {
-    const int stretches = sampler->cold ? sampler->batch : 1;
-    double total = 0;
-    WN_TRY(run_times(sampler, sampler->warm_up, error));
-    for (int i = 0; i < stretches; i++) {
-        if (sampler->cold)
-            WN_TRY(wn_evict(&sampler->rig->evictor, sampler->plan, error));
-        wake_team(sampler->plan);
-        if (counters)
-            wn_counters_start(counters);
-        const double start = wn_now();
-        const wn_status status = run_times(sampler, sampler->batch / stretches, error);
-        total += wn_now() - start;
-        if (counters)
-            wn_counters_stop(counters);
+/* Its pages are touched now, so that no sample pays for them. */
+static wn_status grow_scratch(wn_rig *rig, size_t bytes, wn_error *error) {
+    if (rig->scratch && bytes <= rig->scratch_bytes)
+        return WN_OK;
+    void *larger = wn_allocate(&rig->context->allocator, bytes);
+    if (!larger)
+        return wn_out_of_memory(error);
+    wn_release(&rig->context->allocator, rig->scratch);
+    rig->scratch = memset(larger, 0, bytes);
+    rig->scratch_bytes = bytes;
+    return WN_OK;
+}
+
+static void *copy_of(const wn_rig *rig, wn_region region) {
+    void *copy = wn_allocate(&rig->context->allocator, region.bytes);
+    return copy ? memcpy(copy, region.data, region.bytes) : NULL;
+}
+
+static wn_status keep_states(wn_rig *rig, wn_error *error) {
+    const wn_problem *problem = rig->problem;
+    for (int i = 0; i < problem->input_count; i++) {
+        if (!wn_problem_in_place(problem, i) || rig->inputs[i] != rig->outputs[problem->op->inputs[i].output])
+            continue;
+        wn_kept_state *state = &rig->states[rig->state_count];
+        state->region = wn_region_of(&problem->inputs[i], rig->inputs[i]);
+        state->first = copy_of(rig, state->region);
+        if (!state->first)
+            return wn_out_of_memory(error);
+        rig->state_count++;
+    }
+    return WN_OK;
+}
+
+/* State that a second call leaves as the first did, such as a cache of keys, need not be copied before each lap. */
+static wn_status find_drift(wn_sampler *sampler, wn_error *error) {
+    wn_rig *rig = sampler->rig;
+    for (size_t i = 0; i < rig->state_count && !rig->drifts; i++) {
+        const wn_region region = rig->states[i].region;
+        WN_TRY(run_calls(sampler, 1, error));
+        void *before = copy_of(rig, region);
+        const wn_status status = before ? run_calls(sampler, 1, error) : wn_out_of_memory(error);
+        rig->drifts = status != WN_OK || memcmp(before, region.data, region.bytes) != 0;
+        wn_release(&rig->context->allocator, before);
         WN_TRY(status);
     }
-    *seconds = fmax(total, 1e-9) / sampler->batch;
+    return WN_OK;
+}
+
+/* All choices of a problem are timed alike, so this goes by the problem alone. */
+static wn_status start_rig(wn_sampler *sampler, wn_error *error) {
+    wn_rig *rig = sampler->rig;
+    const wn_cost cost = wn_problem_cost(rig->problem);
+    const double brisk = cost.bytes / BRISK_BYTES + cost.operations / BRISK_OPERATIONS;
+    if (!rig->alone && brisk > LEAST_CLOCK_STEPS * wn_clock_step()) {
+        WN_TRY(wn_stage_start(&rig->stage, rig->context, rig->problem, rig->inputs, rig->outputs, error));
+        rig->staged = true;
+    }
+    WN_TRY(keep_states(rig, error));
+    return find_drift(sampler, error);
+}
+
+static int count_sharers(const wn_schedule *schedule) {
+    int sharers = schedule->threads;
+    for (const wn_task *task = schedule->items; task < schedule->items + schedule->count; task++) {
+        const int64_t threads = wn_max(task->threads, 1);
+        const bool even = task->units % threads == 0 || task->units >= EVEN_UNITS_PER_THREAD * threads;
+        sharers = even ? (int)wn_min(sharers, threads) : 1;
+    }
+    return sharers;
+}
+
+/* Lowers *call and *lap to the seconds of one call, and of one with all that comes before it. */
+static wn_status try_lap(const wn_timed *timed, double *call, double *lap, wn_error *error) {
+    const double begun = wn_now();
+    if (timed->prepare)
+        WN_TRY(timed->prepare(timed->user, error));
+    const double start = wn_now();
+    WN_TRY(timed->run(timed->user, timed->batch, error));
+    const double end = wn_now();
+    *call = fmin(*call, fmax(end - start, 1e-9) / timed->batch);
+    *lap = fmin(*lap, fmax(end - begun, 1e-9));
+    return WN_OK;
+}
+
+static wn_status size_samples(wn_sampler *sampler, wn_error *error) {
+    const wn_rig *rig = sampler->rig;
+    wn_timed *timed = &sampler->timed;
+    double call = INFINITY, lap = INFINITY;
+    WN_TRY(try_lap(timed, &call, &lap, error));
+    if (call < 4 * LONG_CALL_SECONDS) /* the first call paid for page faults, and any one may be interrupted */
+        WN_TRY(try_lap(timed, &call, &lap, error));
+    timed->warm_up = call < (rig->staged || sampler->cold ? SHORT_CALL_SECONDS : LONG_CALL_SECONDS);
+    const int limit = rig->staged || sampler->cold ? 1 : rig->drifts ? MAX_DRIFTING_BATCH : MAX_BATCH;
+    while (call * timed->batch < SAMPLE_SECONDS / 2 && timed->batch < limit) {
+        timed->batch = (int)fmin(ceil(SAMPLE_SECONDS / call), limit);
+        WN_TRY(try_lap(timed, &call, &lap, error));
+    }
+    if (timed->prepare)
+        timed->laps = (int)fmin(ceil(SAMPLE_SECONDS / fmax(lap, call * timed->batch)), MAX_LAPS);
     return WN_OK;
 }
 
 wn_status wn_sampler_start(wn_sampler *sampler, wn_rig *rig, const wn_plan *plan, wn_error *error) {
-    *sampler = (wn_sampler){rig, plan, .cold = rig->streamed && plan->regions.count > 0, .batch = 1};
-    WN_TRY(grow_scratch(rig, wn_plan_scratch_size(plan), error));
-    double seconds, again;
-    WN_TRY(run_sample(sampler, NULL, &seconds, error));
-    if (seconds >= 4 * LONG_RUN_SECONDS)
-        return WN_OK;
-    /* The first run paid for page faults, and any one run may be interrupted. */
-    WN_TRY(run_sample(sampler, NULL, &again, error));
-    seconds = fmin(seconds, again);
-    sampler->warm_up = seconds < LONG_RUN_SECONDS && !sampler->cold;
-    const int limit = sampler->cold ? MAX_COLD_BATCH : MAX_BATCH;
-    while (seconds * sampler->batch < SAMPLE_SECONDS / 2 && sampler->batch < limit) {
-        sampler->batch = (int)fmin(ceil(SAMPLE_SECONDS / seconds), limit);
-        WN_TRY(run_sample(sampler, NULL, &again, error));
-        seconds = fmin(seconds, again);
-    }
-    return WN_OK;
-}
-
-wn_status wn_sample(const wn_sampler *sampler, double *seconds, wn_error *error) {
-    return run_sample(sampler, NULL, seconds, error);
+    *sampler = (wn_sampler){rig, plan, .cold = rig->streamed && plan->regions.count > 0};
+    sampler->timed = (wn_timed){plan->context,
+                                run_calls,
+                                .user = sampler,
+                                .threaded = plan->schedule.threads > 1,
+                                .sharers = count_sharers(&plan->schedule),
+                                .laps = 1,
+                                .batch = 1,
+                                .period = rig->period};
+    const bool first = !rig->context;
+    rig->context = plan->context;
+    const wn_status status = grow_scratch(rig, wn_plan_scratch_size(plan), error);
+    if (status != WN_OK && first)
+        rig->context = NULL;
+    WN_TRY(status);
+    if (first)
+        WN_TRY(start_rig(sampler, error));
+    if (rig->staged || rig->drifts || sampler->cold)
+        sampler->timed.prepare = prepare_lap;
+    return size_samples(sampler, error);
 }
 
 wn_status wn_sample_counters(const wn_sampler *sampler, wn_counters *counters, wn_counter values[WN_MAX_COUNTERS],
                              size_t *count, wn_error *error) {
+    const wn_timed *timed = &sampler->timed;
     *count = 0;
     if (!counters->count)
         return WN_OK;
-    double seconds;
-    const wn_status status = run_sample(sampler, counters, &seconds, error);
-    *count = wn_counters_take(counters, sampler->batch, values);
+    wn_status status = timed->run(timed->user, timed->warm_up, error);
+    for (int i = 0; i < timed->laps && status == WN_OK; i++) {
+        status = timed->prepare ? timed->prepare(timed->user, error) : WN_OK;
+        wn_counters_start(counters);
+        if (status == WN_OK)
+            status = timed->run(timed->user, timed->batch, error);
+        wn_counters_stop(counters);
+    }
+    *count = wn_counters_take(counters, timed->laps * timed->batch, values);
     return status;
 }

@@ -1,202 +1,145 @@
-/* The tuner's side of the worker. */
-#include <errno.h>
-#include <fcntl.h>
+/* The tuner's side of the worker: requests, and what it means when one gets no answer. */
 #include <math.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include "tuner/check/check.h"
+#include "tuner/measure/allowance.h"
 #include "tuner/measure/clock.h"
+#include "tuner/measure/headroom.h"
 #include "tuner/measure/worker.h"
+
+#define START_SECONDS 30.0
+
+bool wn_worker_expired(const wn_worker *worker) {
+    return wn_interrupted() || wn_now() >= worker->deadline;
+}
 
 /* Returns the wait status. */
 static int end_process(wn_worker *worker) {
-    int status = 0;
-    if (worker->process <= 0)
-        return status;
-    kill(worker->process, SIGKILL);
-    while (waitpid(worker->process, &status, 0) < 0 && errno == EINTR)
-        continue;
-    close(worker->socket);
-    worker->process = 0;
-    worker->opened = false;
-    return status;
+    worker->opened = worker->used = false;
+    return wn_process_end(&worker->process);
 }
 
 void wn_worker_stop(wn_worker *worker) {
     end_process(worker);
-    if (worker->page)
-        munmap(worker->page, sizeof *worker->page);
-    worker->page = NULL;
 }
 
-/* Moves a descriptor above those that the worker starts with, so that putting them in place cannot overwrite it. */
-static int raised(int descriptor) {
-    if (descriptor < 0)
-        return -1;
-    const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, WN_WORKER_PAGE + 1);
-    close(descriptor);
-    return copy;
-}
-
-/* These return 0 or an errno. */
-
-static int spawn(wn_worker *worker, int socket, int page) {
-    char parent[24], threads[24];
-    snprintf(parent, sizeof parent, "%ld", (long)getpid());
-    snprintf(threads, sizeof threads, "%d", worker->threads);
-    char *const arguments[] = {program_invocation_name, WN_WORKER_COMMAND, parent, threads, NULL};
-    posix_spawn_file_actions_t actions;
-    int code = posix_spawn_file_actions_init(&actions);
-    if (code)
-        return code;
-    /* What a variant prints must not end up in our JSON. */
-    const int moves[][2] = {{STDERR_FILENO, STDOUT_FILENO}, {socket, WN_WORKER_SOCKET}, {page, WN_WORKER_PAGE}};
-    for (size_t i = 0; i < WN_COUNT(moves) && !code; i++)
-        code = posix_spawn_file_actions_adddup2(&actions, moves[i][0], moves[i][1]);
-    if (!code)
-        code = posix_spawn(&worker->process, "/proc/self/exe", &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return code;
-}
-
-static int spawn_with_socket(wn_worker *worker, int page) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return errno;
-    const int far_end = raised(ends[1]);
-    const int code = far_end < 0 ? errno : spawn(worker, far_end, page);
-    if (far_end >= 0)
-        close(far_end);
-    worker->socket = ends[0];
-    if (code) {
-        close(ends[0]);
-        worker->process = 0;
-    }
-    return code;
-}
-
-static int start_process(wn_worker *worker) {
-    wn_worker_stop(worker);
-    const int page = raised(memfd_create("winnow-worker", MFD_CLOEXEC));
-    if (page < 0)
-        return errno;
-    void *shared = ftruncate(page, sizeof *worker->page) == 0
-                       ? mmap(NULL, sizeof *worker->page, PROT_READ | PROT_WRITE, MAP_SHARED, page, 0)
-                       : MAP_FAILED;
-    const int code = shared == MAP_FAILED ? errno : spawn_with_socket(worker, page);
-    worker->page = shared == MAP_FAILED ? NULL : shared;
-    close(page);
-    return code;
-}
-
-/* Far beyond what even a reference needs in a build with sanitizers. */
-static double patience(const wn_problem *problem) {
-    const wn_cost cost = wn_problem_cost(problem);
-    return 10 + (cost.operations + cost.bytes) / 1e7;
-}
-
-static void reject(wn_finding *finding, const char *outcome, const char *detail) {
+WN_PRINTF(3, 4) static void reject(wn_finding *finding, const char *outcome, const char *format, ...) {
     finding->passed = false;
     finding->outcome = outcome;
-    snprintf(finding->detail, sizeof finding->detail, "%s", detail ? detail : "");
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(finding->detail, sizeof finding->detail, format, arguments);
+    va_end(arguments);
 }
 
-static void describe_end(wn_worker *worker, bool hung, double seconds, wn_finding *finding) {
+static void describe_end(wn_worker *worker, const wn_watch *watch, wn_finding *finding) {
+    const double oom_kills = worker->process.oom_kills;
     const int status = end_process(worker);
-    char detail[128];
-    if (hung)
-        snprintf(detail, sizeof detail, "no answer within %.3g s", seconds);
+    if (watch->fate == WN_FATE_HUNG)
+        reject(finding, "timed_out", "no answer within %.3g s; --timeout allows more", watch->limit);
+    else if (watch->fate == WN_FATE_BLOATED)
+        reject(finding, "out_of_memory", "the process grew past %.0f MB", watch->limit / 1e6);
+    else if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && wn_oom_kills() > oom_kills)
+        reject(finding, "out_of_memory", "the system killed the process to free memory");
     else if (WIFSIGNALED(status))
-        snprintf(detail, sizeof detail, "signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
+        reject(finding, "crashed", "signal %d (%s)", WTERMSIG(status), strsignal(WTERMSIG(status)));
     else
-        snprintf(detail, sizeof detail, "the process exited with status %d", WEXITSTATUS(status));
-    reject(finding, hung ? "timed_out" : "crashed", detail);
+        reject(finding, "crashed", "the process exited with status %d", WEXITSTATUS(status));
 }
 
-static wn_status expire(wn_worker *worker, wn_error *error) {
-    end_process(worker);
-    worker->expired = true;
-    return wn_fail(error, WN_ERROR_IO, "the budget ran out");
+static wn_status expired(wn_error *error) {
+    return wn_fail(error, WN_ERROR_IO, "%s", wn_interrupted() ? "interrupted" : "the budget ran out");
 }
 
-/* Takes the request's reference. *answer is NULL unless the finding is that it passed. */
-static wn_status exchange(wn_worker *worker, json_t *request, double seconds, json_t **answer, wn_finding *finding,
-                          wn_error *error) {
+/* One request to a process that is there. `limits` has its seconds and bytes. */
+static wn_status exchange(wn_worker *worker, const json_t *request, wn_watch limits, json_t **answer,
+                          wn_finding *finding, wn_error *error) {
     *answer = NULL;
     *finding = (wn_finding){.passed = true, .outcome = wn_outcome_name(WN_OUTCOME_PASSED), .worst_error = NAN};
     if (!request)
         return wn_out_of_memory(error);
-    const double limit = wn_now() + seconds;
-    atomic_store(&worker->page->running, 0);
-    if (wn_now() < worker->deadline && wn_channel_send(worker->socket, request))
-        *answer = wn_channel_receive(worker->socket, fmin(limit, worker->deadline));
-    json_decref(request);
-    finding->culprit = (size_t)atomic_load(&worker->page->running);
-    if (!*answer && wn_now() >= worker->deadline)
-        return expire(worker, error);
+    if (wn_worker_expired(worker))
+        return expired(error);
+    limits.deadline = worker->deadline;
+    limits.patient = worker->timeout <= 0;
+    *answer = wn_process_ask(&worker->process, request, &limits);
+    finding->culprit = limits.index;
+    if (!*answer && wn_worker_expired(worker)) {
+        end_process(worker);
+        return expired(error);
+    }
     if (!*answer) {
-        describe_end(worker, wn_now() >= limit, seconds, finding);
+        describe_end(worker, &limits, finding);
     } else if (wn_text_at(*answer, "error")) {
-        reject(finding, wn_outcome_name(WN_OUTCOME_FAILED), wn_text_at(*answer, "error"));
+        finding->status = (wn_status)wn_count_at(*answer, "status");
+        reject(finding, finding->status == WN_ERROR_MEMORY ? "out_of_memory" : wn_outcome_name(WN_OUTCOME_FAILED), "%s",
+               wn_text_at(*answer, "error"));
         json_decref(*answer);
         *answer = NULL;
     }
     return WN_OK;
 }
 
-/* A path may hold any bytes, and must arrive unchanged. */
-static json_t *bytes_of(const char *path) {
-    json_t *bytes = json_array();
-    for (; path && *path; path++) {
-        if (json_array_append_new(bytes, json_integer((unsigned char)*path)) != 0) {
-            json_decref(bytes);
+/* For a request whose failure is nobody's finding. Takes its reference. */
+static wn_status demand(wn_worker *worker, json_t *request, wn_watch limits, const char *purpose, wn_error *error) {
+    json_t *answer;
+    wn_finding finding;
+    const wn_status status = exchange(worker, request, limits, &answer, &finding, error);
+    json_decref(request);
+    json_decref(answer);
+    WN_TRY(status);
+    return finding.passed ? WN_OK : wn_fail(error, WN_ERROR_UNSUPPORTED, "cannot %s: %s", purpose, finding.detail);
+}
+
+static json_t *pattern_list(const wn_patterns *patterns) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (json_array_append_new(list, wn_json_bytes(patterns->items[i])) != 0) {
+            json_decref(list);
             return NULL;
         }
     }
-    return bytes;
+    return list;
 }
 
-static wn_status open_assignment(wn_worker *worker, wn_error *error) {
-    if (worker->opened)
+static json_t *start_request(const wn_worker *worker) {
+    const wn_context *context = worker->context;
+    const wn_setting *setting = &context->setting;
+    return json_pack("{s:s, s:i, s:i, s:i, s:b, s:I, s:b, s:I, s:o, s:o, s:f, s:f}", "do", "start", "threads",
+                     setting->threads, "core_kind", setting->core_kind, "numerics", (int)setting->numerics, "paced",
+                     setting->paced, "max_memory", (json_int_t)context->max_memory, "flush_denormals",
+                     context->flush_denormals, "loop_limit", (json_int_t)context->loop_limit, "pins",
+                     pattern_list(&context->pins), "bans", pattern_list(&context->bans), "timeout", worker->timeout,
+                     "period", worker->period);
+}
+
+static wn_status start(wn_worker *worker, wn_error *error) {
+    if (wn_worker_expired(worker))
+        return expired(error);
+    if (worker->process.id > 0)
         return WN_OK;
-    const int code = worker->process > 0 ? 0 : start_process(worker);
-    if (code || !worker->page)
+    const int code = wn_process_start(&worker->process);
+    if (code)
         return wn_fail(error, WN_ERROR_IO, "cannot start the worker process: %s", strerror(code));
-    const wn_assignment *assignment = &worker->assignment;
-    char text[WN_PROBLEM_TEXT_SIZE];
-    wn_problem_text(assignment->problem, text, sizeof text);
-    json_t *request = json_pack("{s:s, s:s, s:b, s:o}", "do", "open", "problem", text, "streamed", assignment->streamed,
-                                "database", bytes_of(assignment->database));
-    json_t *answer;
-    wn_finding finding;
-    WN_TRY(exchange(worker, request, 4 * patience(assignment->problem), &answer, &finding, error));
-    json_decref(answer);
-    if (!finding.passed)
-        return wn_fail(error, WN_ERROR_UNSUPPORTED, "cannot make its inputs and reference outputs: %s", finding.detail);
-    worker->opened = true;
-    return WN_OK;
+    worker->starts++;
+    const wn_watch limits = {.seconds = START_SECONDS, .bytes = INFINITY};
+    const wn_status status = demand(worker, start_request(worker), limits, "start the worker process", error);
+    if (status != WN_OK)
+        end_process(worker);
+    return status;
 }
 
-static wn_status ask(wn_worker *worker, const char *what, const char *const *choices, size_t count, json_t **answer,
-                     wn_finding *finding, wn_error *error) {
-    WN_TRY(open_assignment(worker, error));
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, wn_json_text(choices[i]));
-    json_t *request = json_array_size(list) == count ? json_pack("{s:s, s:O}", "do", what, "choices", list) : NULL;
-    json_decref(list);
-    const double each = worker->timeout > 0 ? worker->timeout : patience(worker->assignment.problem);
-    WN_TRY(exchange(worker, request, each * (double)count, answer, finding, error));
-    if (finding->culprit >= count)
-        finding->culprit = 0;
-    return WN_OK;
+wn_status wn_worker_call(wn_worker *worker, json_t *request, double seconds, json_t **answer, wn_finding *finding,
+                         wn_error *error) {
+    *answer = NULL;
+    wn_status status = start(worker, error);
+    if (status == WN_OK)
+        status = exchange(worker, request, (wn_watch){.seconds = seconds, .bytes = INFINITY}, answer, finding, error);
+    json_decref(request);
+    worker->opened = false; /* or what the service now holds would count against the assignment's memory */
+    return status;
 }
 
 void wn_worker_assign(wn_worker *worker, const wn_assignment *assignment) {
@@ -204,27 +147,108 @@ void wn_worker_assign(wn_worker *worker, const wn_assignment *assignment) {
     worker->opened = false;
 }
 
-wn_status wn_worker_check(wn_worker *worker, const char *choice, wn_finding *finding, wn_error *error) {
+/* A request that names the assigned problem. What it may take comes on top of what the process holds already. */
+static json_t *problem_request(wn_worker *worker, const char *step, wn_watch *limits) {
+    const wn_assignment *assignment = &worker->assignment;
+    const double allowed = wn_memory_allowance(assignment->problem, worker->context->setting.threads);
+    wn_process_weigh(&worker->process);
+    *limits =
+        (wn_watch){.seconds = wn_time_allowance(assignment->problem), .bytes = worker->process.resident + allowed};
+    char text[WN_PROBLEM_TEXT_SIZE];
+    wn_problem_text(assignment->problem, text, sizeof text);
+    return json_pack("{s:s, s:s, s:s, s:b, s:b, s:b, s:o, s:f}", "do", "problem", "step", step, "problem", text,
+                     "streamed", assignment->streamed, "paced", assignment->paced, "alone", assignment->alone,
+                     "database", wn_json_bytes(assignment->database), "bytes", fmin(allowed, worker->process.room));
+}
+
+wn_status wn_worker_vet(wn_worker *worker, const char *entry, wn_finding *finding, wn_error *error) {
+    WN_TRY(start(worker, error));
+    wn_watch limits;
+    json_t *request = problem_request(worker, "vet", &limits), *answer = NULL;
+    wn_status status = wn_json_set(request, "entry", wn_json_bytes(entry), error);
+    if (status == WN_OK)
+        status = exchange(worker, request, limits, &answer, finding, error);
+    json_decref(request);
+    json_decref(answer);
+    return status;
+}
+
+/* Requests that end quickly are never looked at, so a slow leak is dealt with here, and blamed on nobody. */
+static wn_status open_assignment(wn_worker *worker, wn_error *error) {
+    wn_worker_process *process = &worker->process;
+    if (worker->used) {
+        wn_process_weigh(process);
+        if (process->resident > fmin(worker->opened ? worker->memory_limit : INFINITY, process->room))
+            end_process(worker);
+    }
+    WN_TRY(start(worker, error));
+    if (worker->opened)
+        return WN_OK;
+    wn_watch limits;
+    json_t *request = problem_request(worker, "open", &limits);
+    WN_TRY(demand(worker, request, limits, "make its inputs", error));
+    worker->memory_limit = limits.bytes;
+    worker->opened = true;
+    return WN_OK;
+}
+
+static wn_status ask(wn_worker *worker, const char *step, const char *const *choices, size_t count, json_t **answer,
+                     wn_finding *finding, wn_error *error) {
+    WN_TRY(open_assignment(worker, error));
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, wn_json_text(choices[i]));
+    json_t *request = json_array_size(list) == count
+                          ? json_pack("{s:s, s:s, s:O}", "do", "problem", "step", step, "choices", list)
+                          : NULL;
+    json_decref(list);
+    worker->used = true;
+    const wn_watch limits = {.seconds = wn_time_allowance(worker->assignment.problem), .bytes = worker->memory_limit};
+    const wn_status status = exchange(worker, request, limits, answer, finding, error);
+    json_decref(request);
+    WN_TRY(status);
+    if (finding->culprit >= count)
+        finding->culprit = 0;
+    if (finding->status == WN_ERROR_IO || finding->status == WN_ERROR_FORMAT) /* the database's, not the choice's */
+        return wn_fail(error, finding->status, "%s", finding->detail);
+    return WN_OK;
+}
+
+wn_status wn_worker_check(wn_worker *worker, const char *choice, wn_depth depth, wn_finding *finding, wn_error *error) {
+    const char *step = depth == WN_CHECK_SCREEN ? "screen" : "check";
+    const bool shared = worker->used;
     json_t *answer;
-    WN_TRY(ask(worker, "check", &choice, 1, &answer, finding, error));
+    WN_TRY(ask(worker, step, &choice, 1, &answer, finding, error));
+    if (shared && strcmp(finding->outcome, "out_of_memory") == 0) { /* others may have left it no room */
+        end_process(worker);
+        WN_TRY(ask(worker, step, &choice, 1, &answer, finding, error));
+    }
     if (!answer)
         return WN_OK;
     const wn_outcome outcome = (wn_outcome)wn_count_at(answer, "outcome");
     finding->worst_error = wn_figure_at(answer, "worst");
     if (outcome != WN_OUTCOME_PASSED)
-        reject(finding, wn_outcome_name(outcome), wn_text_at(answer, "detail"));
+        reject(finding, wn_outcome_name(outcome), "%s", wn_text_at(answer, "detail"));
     json_decref(answer);
-    if (outcome == WN_OUTCOME_STRAY_WRITE) /* it may have hit more than the guard bands */
+    if (wn_outcome_corrupts(outcome))
         end_process(worker);
     return WN_OK;
 }
 
-wn_status wn_worker_time(wn_worker *worker, const char *const *choices, size_t count, double *seconds,
-                         wn_finding *finding, wn_error *error) {
+wn_status wn_worker_time(wn_worker *worker, const char *const *choices, size_t count, wn_reading *readings,
+                         double *pace, wn_finding *finding, wn_error *error) {
     json_t *answer;
     WN_TRY(ask(worker, "time", choices, count, &answer, finding, error));
-    for (size_t i = 0; i < count; i++)
-        seconds[i] = json_number_value(json_array_get(json_object_get(answer, "seconds"), i));
+    *pace = wn_figure_at(answer, "pace");
+    for (size_t i = 0; i < count; i++) {
+        const json_t *row = json_array_get(json_object_get(answer, "readings"), i);
+        readings[i] = (wn_reading){wn_figure_at(row, "seconds"), wn_flag_at(row, "disturbed")};
+        if (finding->passed && !readings[i].disturbed && readings[i].seconds < wn_figure_at(row, "floor")) {
+            reject(finding, "impossible_time", "it took %.3g us, but no hardware does this work in under %.3g us",
+                   readings[i].seconds * 1e6, wn_figure_at(row, "floor") * 1e6);
+            finding->culprit = i;
+        }
+    }
     json_decref(answer);
     return WN_OK;
 }

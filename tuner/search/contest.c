@@ -45,7 +45,7 @@ static wn_status check(contest *self, entrant *who) {
     char text[WN_CHOICE_TEXT_SIZE];
     wn_choice_text(&who->candidate->choice, text);
     wn_finding finding;
-    WN_TRY(wn_worker_check(&self->tuning->worker, text, &finding, self->error));
+    WN_TRY(wn_worker_check(&self->tuning->worker, text, WN_CHECK_THOROUGH, &finding, self->error));
     wn_race_record *race = &self->job->race;
     who->measurement = &race->measurements[race->measurement_count++];
     *who->measurement = (wn_measurement){
@@ -95,13 +95,17 @@ static bool line_up(contest *self) {
 
 static bool time_round(void *user, const size_t *order, size_t count, double *seconds) {
     contest *self = user;
-    const char *choices[WN_MAX_RUNNERS];
+    const char *choices[WN_MAX_RUNNERS] = {0};
     for (size_t i = 0; i < count; i++)
         choices[i] = self->running[order[i]]->measurement->choice;
     wn_finding finding;
-    self->status = wn_worker_time(&self->tuning->worker, choices, count, seconds, &finding, self->error);
+    wn_reading readings[WN_MAX_RUNNERS];
+    double pace;
+    self->status = wn_worker_time(&self->tuning->worker, choices, count, readings, &pace, &finding, self->error);
     if (self->status != WN_OK)
         return false;
+    for (size_t i = 0; i < count; i++)
+        seconds[i] = readings[i].seconds;
     self->status = note_finding(self, self->running[order[finding.culprit]], &finding);
     return self->status == WN_OK && finding.passed;
 }

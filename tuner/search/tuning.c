@@ -58,7 +58,7 @@ static wn_status settle_children(wn_tuning *tuning, const wn_job *parent, const 
 }
 
 static bool out_of_time(const wn_tuning *tuning) {
-    return tuning->worker.expired || wn_now() >= tuning->worker.deadline;
+    return wn_worker_expired(&tuning->worker);
 }
 
 /* A failure of the contest is the job's alone. A failure to store it ends the tuning. */
@@ -72,7 +72,7 @@ static wn_status decide(wn_tuning *tuning, wn_job *job, wn_candidates *candidate
     wn_worker_assign(&tuning->worker, &assignment);
     wn_error cause;
     if (wn_contest(tuning, job, candidates, &cause) != WN_OK) {
-        job->state = tuning->worker.expired ? WN_JOB_SKIPPED : WN_JOB_FAILED;
+        job->state = wn_worker_expired(&tuning->worker) ? WN_JOB_SKIPPED : WN_JOB_FAILED;
         if (job->state == WN_JOB_SKIPPED)
             return WN_OK;
         job->failure = wn_pool_copy(&tuning->pool, cause.message, strlen(cause.message));
