@@ -79,7 +79,9 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
     const wn_buffer weights = wn_pack(plan, WN_WEIGHTS, &packing, &layout);
     const int64_t strips = strip_count(&layout);
     const wn_operand fetched = wn_dense(WN_BF16, 2, (const int64_t[]){g.depth, strips * STRIP});
-    const double row_cycles = (double)strips * (60 + (double)g.depth * (3 + 6 * FMA_CYCLES)) +
+    /* Beside matmul_gemv, a step along K has more arithmetic and fewer loads, which matter once they miss the cache. */
+    const bool cached = (int64_t)wn_dense_bytes(b) <= wn_max(plan->device->cache_bytes[1], 256 << 10);
+    const double row_cycles = (double)strips * (60 + (double)g.depth * ((cached ? 3 : 1) + 6 * FMA_CYCLES)) +
                               wn_vector_count(g.columns) * (3 + g.finish.cycles);
     return wn_add_step(plan,
                        &(wn_step){.run = run,
