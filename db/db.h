@@ -2,6 +2,9 @@
 #ifndef WN_DB_DB_H
 #define WN_DB_DB_H
 
+#include <math.h>
+#include <string.h>
+
 #include "dispatch/table.h"
 
 /* Serves one caller at a time. Several processes may have one file open. */
@@ -53,6 +56,17 @@ typedef struct wn_measurement {
     size_t counter_count;
 } wn_measurement;
 
+static inline bool wn_has_passed(const wn_measurement *measurement) {
+    return strcmp(measurement->outcome, "passed") == 0;
+}
+
+static inline void wn_forget_times(wn_measurement *m) {
+    m->samples = m->disturbed = 0;
+    m->median_us = m->low_us = m->high_us = m->min_us = NAN;
+    m->relative = m->relative_low = m->relative_high = NAN;
+    m->counter_count = 0;
+}
+
 /* One time over another, from paired samples: the median, and an interval that holds the true one. */
 typedef struct wn_ratio {
     int pairs;
@@ -100,6 +114,18 @@ wn_status wn_db_add_race(wn_db *db, const wn_device *device, const wn_race_recor
  * race->winner is NULL if there is none. */
 wn_status wn_db_find_race(wn_db *db, const wn_device *device, const char *key, const wn_setting *setting, wn_pool *pool,
                           wn_race_record *race, wn_error *error);
+
+/* How a choice did against the default of a race: the ratio of their times, and that of their estimates. */
+typedef bool wn_timing_function(void *user, const char *choice, double measured, double estimated);
+
+/* Visits the op's most recent timings on this many threads. The function returns false if memory is refused. */
+wn_status wn_db_each_timing(wn_db *db, const wn_device *device, const char *op, const wn_setting *setting,
+                            wn_timing_function *visit, void *user, wn_error *error);
+
+/* A request to measure afresh is remembered until it ends, so that it can resume. Gives the serial of the last race
+ * from before it first began. */
+wn_status wn_db_begin_afresh(wn_db *db, const wn_device *device, uint64_t request, int64_t *serial, wn_error *error);
+wn_status wn_db_end_afresh(wn_db *db, const wn_device *device, uint64_t request, wn_error *error);
 
 /* All of the device's winners, lineups and rules. The table does not need the connection afterwards. */
 wn_status wn_db_make_table(wn_db *db, const wn_device *device, wn_table **table, wn_error *error);

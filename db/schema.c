@@ -108,6 +108,12 @@ static const char *const version_1[] = {
     "  " METHOD ",\n"
     "  PRIMARY KEY (measurement_id, name)) WITHOUT ROWID",
 
+    "CREATE TABLE fresh_starts (\n"
+    "  device_id INTEGER NOT NULL REFERENCES devices,\n"
+    "  request TEXT NOT NULL,\n"
+    "  last_race_id INTEGER REFERENCES races,\n"
+    "  PRIMARY KEY (device_id, request)) WITHOUT ROWID",
+
     "CREATE TABLE winners (\n"
     "  device_id INTEGER NOT NULL REFERENCES devices,\n"
     "  problem_id INTEGER NOT NULL REFERENCES problems,\n"

@@ -45,6 +45,11 @@ outcome expect_status(int status, const char *const *words) {
     return result;
 }
 
+const json_t *report_of(outcome result) {
+    cr_assert(result.json, "no JSON: %s", result.out);
+    return result.json;
+}
+
 const json_t *row_with(const json_t *rows, const char *field, const char *text) {
     const json_t *found = NULL;
     for (size_t i = 0; i < json_array_size(rows) && !found; i++) {

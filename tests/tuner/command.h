@@ -26,6 +26,9 @@ outcome run_program(const char *const *words);
 /* As run_program, and the exit status must be this one. */
 outcome expect_status(int status, const char *const *words);
 
+/* The JSON, which there must be. */
+const json_t *report_of(outcome result);
+
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define WINNOW(...) expect_status(0, WORDS("winnow", __VA_ARGS__))
 #define PLANTED(...) expect_status(0, WORDS("winnow-planted", __VA_ARGS__))

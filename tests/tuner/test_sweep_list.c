@@ -101,10 +101,12 @@ Test(sweep_list, an_op_that_is_no_layer_has_its_test_problems_grown) {
 
 static bool has_rival(const char *text) {
     wn_problem problem;
-    wn_candidates candidates;
+    wn_candidates candidates = {.pool.allocator = &context->allocator};
     cr_assert_eq(wn_problem_scan(context->ops, context->op_count, text, &problem, &error), WN_OK);
-    cr_assert_eq(wn_list_candidates(context, &problem, false, WN_FAMILY_ANY, &pool, &candidates, &error), WN_OK);
-    return wn_has_rival(&candidates);
+    cr_assert_eq(wn_list_built_in(&candidates, &(wn_field){context, &problem}, &error), WN_OK);
+    const bool found = wn_has_rival(&candidates);
+    wn_candidates_release(&candidates);
+    return found;
 }
 
 Test(sweep_list, one_kernel_and_a_reference_leave_nothing_to_decide) {

@@ -19,11 +19,6 @@ TestSuite(tuner, .init = sandbox_enter, .fini = commands_leave, .timeout = 300);
 #define OVERRUN "stray_write"
 #endif
 
-static const json_t *report_of(outcome result) {
-    cr_assert(result.json, "no JSON: %s", result.out);
-    return result.json;
-}
-
 #define TUNE(...) report_of(PLANTED("tune", "--threads=1", "--json", __VA_ARGS__))
 
 static void plant(const char *variants) {

@@ -1,18 +1,24 @@
+/* `winnow tune` shares its budget between thread counts, and each one's share between the phases. */
 #include "tuner/cli/tune.h"
 
-#include <math.h>
-#include <string.h>
-
+#include "db/devices.h"
+#include "dispatch/policy.h"
 #include "tuner/cli/output.h"
-#include "tuner/cli/progress.h"
 #include "tuner/measure/clock.h"
-#include "tuner/search/tuning.h"
 
 #define DEFAULT_BUDGET_SECONDS 600.0
 
-/* What is kept back from the budget to compare whole programs: this much for each, up to a share of it. */
-#define COMPARISON_SECONDS 3.0
-#define COMPARISON_SHARE 0.1
+/* The most of a thread count's time that is kept back for whole programs. */
+#define MODELS_SHARE 0.3
+
+/* With a range, the most that its few landmark shapes get before the rest of it has its turn. */
+#define LANDMARKS_SHARE 0.3
+
+/* One thread that was not asked for gets this much of the time that each other count gets. */
+#define UNASKED_WEIGHT 0.5
+
+/* Less than this is not worth going round again for. */
+#define MIN_ROUND_SECONDS 0.5
 
 static const wn_option options[] = {
     WN_OPTION("db", "FILE", TEXT, db, "store results in this database (default: $WINNOW_DB, then winnow.db)"),
@@ -29,156 +35,179 @@ static const wn_option options[] = {
     WN_MODEL_OPTIONS,
 };
 
-static size_t count_jobs(const wn_tuning *tuning, wn_job_state state, bool children) {
-    size_t count = 0;
-    for (size_t i = 0; i < tuning->jobs.count; i++)
-        count += tuning->jobs.items[i]->state == state && tuning->jobs.items[i]->is_child == children;
-    return count;
+/* The tuning for one thread count. */
+typedef struct stage {
+    wn_context *context;
+    wn_tuning tuning;
+    wn_phase phase;
+    double weight;
+} stage;
+
+typedef struct tour {
+    wn_session *session;
+    wn_progress progress;
+    bool has_model, has_range;
+    uint64_t request;                       /* stands for the command, so that --again can resume */
+    stage stages[WN_MAX_THREAD_COUNTS + 1]; /* fewest threads first */
+    size_t count;
+} tour;
+
+static uint64_t hash_text(uint64_t hash, const char *text) {
+    return wn_hash(hash, text, strlen(text) + 1);
 }
 
-static void show_progress(void *user, const wn_tuning *tuning, const wn_job *job, const char *activity) {
-    wn_progress *progress = user;
-    if (activity ? !progress->live : progress->live || job->state != WN_JOB_TUNED)
-        return;
-    const size_t total = tuning->own_count;
-    const size_t done = total - count_jobs(tuning, WN_JOB_SKIPPED, false) - count_jobs(tuning, WN_JOB_STARTED, false);
-    if (activity) {
-        wn_progress_show(progress, done, total, "%-15s %s", activity, job->item->text);
-        return;
-    }
-    const wn_race_record *race = &job->race;
-    wn_say(stderr, "[%zu/%zu] %.1fs %s%s: %s -> %s, %s\n", done, total, wn_now() - progress->started,
-           job->is_child ? "child " : "", job->item->text, wn_time_phrase(race->default_us).text,
-           wn_time_phrase(race->winner_us).text, race->winner->choice);
+static uint64_t hash_request(const tour *self) {
+    const wn_session *session = self->session;
+    const wn_setting *setting = &session->context->setting;
+    const int terms[] = {setting->threads,
+                         setting->core_kind,
+                         setting->numerics,
+                         setting->paced,
+                         (int)session->arguments.family,
+                         session->arguments.exhaustive,
+                         self->has_range};
+    uint64_t hash = wn_hash(WN_HASH_SEED, terms, sizeof terms);
+    for (size_t i = 0; i < session->workload.count; i++)
+        hash = hash_text(hash, session->workload.items[i]->key);
+    return hash;
 }
 
-static wn_status report_rejections(const wn_job *job, json_t *rejected, wn_error *error) {
-    for (size_t i = 0; job->state != WN_JOB_CURRENT && i < job->race.measurement_count; i++) {
-        const wn_measurement *m = &job->race.measurements[i];
-        if (strcmp(m->outcome, "passed") == 0)
-            continue;
-        json_t *row = json_pack("{s:s, s:o, s:s, s:o}", "problem", job->item->text, "choice", wn_json_text(m->choice),
-                                "outcome", m->outcome, "detail", wn_json_text(m->detail));
-        WN_TRY(wn_json_append(rejected, row, error));
-    }
+/* A model keeps its memory limit through its lineup, so that its problems' winners serve others too. */
+static wn_status add_stage(tour *self, int threads, double weight, int64_t stale, wn_error *error) {
+    wn_session *session = self->session;
+    const wn_arguments *arguments = &session->arguments;
+    stage *added = &self->stages[self->count++];
+    wn_context_options wanted = wn_context_options_of(session->context);
+    wanted.threads = threads;
+    wanted.max_memory = self->has_model || !session->target_count ? 0 : wanted.max_memory;
+    WN_TRY(wn_context_create(&wanted, &added->context, error));
+    added->weight = weight;
+    added->tuning = (wn_tuning){.context = added->context,
+                                .db = session->db,
+                                .family = arguments->family,
+                                .worker = {added->context, .timeout = arguments->timeout, .period = arguments->period},
+                                .exhaustive = arguments->exhaustive,
+                                .lone = !self->has_model && session->target_count == session->workload.count &&
+                                        session->target_count,
+                                .again = arguments->again,
+                                .stale = stale};
+    added->phase = (wn_phase){session, &added->tuning, &self->progress, json_pack("{s:i}", "threads", threads)};
+    return added->phase.report ? WN_OK : wn_out_of_memory(error);
+}
+
+static wn_status add_stages(tour *self, wn_error *error) {
+    wn_session *session = self->session;
+    wn_thread_counts asked = session->arguments.threads;
+    if (!asked.count)
+        asked.items[asked.count++] = session->context->setting.threads;
+    int64_t stale = 0;
+    if (session->arguments.again)
+        WN_TRY(wn_db_begin_afresh(session->db, &session->context->device, self->request, &stale, error));
+    if (asked.items[0] > 1 && session->arguments.family != WN_FAMILY_OPENMP)
+        WN_TRY(add_stage(self, 1, UNASKED_WEIGHT, stale, error));
+    for (size_t i = 0; i < asked.count; i++)
+        WN_TRY(add_stage(self, asked.items[i], 1, stale, error));
     return WN_OK;
 }
 
-static json_t *describe_job(const wn_job *job) {
-    const wn_race_record *race = &job->race;
-    const wn_measurement *winner = race->winner;
-    return json_pack("{s:s, s:I, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "problem", job->item->text, "count",
-                     (json_int_t)job->item->count, "state", wn_job_state_name(job->state), "choice",
-                     wn_json_text(winner ? winner->choice : NULL), "family",
-                     wn_json_text(winner ? winner->family : NULL), "decision",
-                     wn_json_text(winner ? race->decision : NULL), "default_us",
-                     wn_json_figure(winner ? race->default_us : NAN), "tuned_us",
-                     wn_json_figure(winner ? race->winner_us : NAN), "failure", wn_json_text(job->failure));
-}
-
-static wn_status report_jobs(wn_session *session, const wn_tuning *tuning, json_t *report, wn_error *error) {
-    static const wn_job_state states[] = {WN_JOB_TUNED, WN_JOB_CURRENT, WN_JOB_SKIPPED, WN_JOB_DECLINED, WN_JOB_FAILED};
-    WN_TRY(wn_json_set(report, "problems", json_integer((json_int_t)tuning->own_count), error));
-    for (size_t i = 0; i < WN_COUNT(states); i++)
-        WN_TRY(wn_json_set(report, wn_job_state_name(states[i]),
-                           json_integer((json_int_t)count_jobs(tuning, states[i], false)), error));
-    WN_TRY(wn_json_set(report, "children", json_integer((json_int_t)count_jobs(tuning, WN_JOB_TUNED, true)), error));
-    WN_TRY(wn_json_set(report, "results", json_array(), error));
-    WN_TRY(wn_json_set(report, "rejected", json_array(), error));
-    for (size_t i = 0; i < tuning->jobs.count; i++) {
-        const wn_job *job = tuning->jobs.items[i];
-        session->failed |= job->state == WN_JOB_FAILED;
-        if (!job->is_child || job->state == WN_JOB_FAILED)
-            WN_TRY(wn_json_append(json_object_get(report, "results"), describe_job(job), error));
-        WN_TRY(report_rejections(job, json_object_get(report, "rejected"), error));
-    }
+static wn_status run_phases(const tour *self, wn_phase *phase, double deadline, wn_error *error) {
+    wn_worker *worker = &phase->tuning->worker;
+    phase->complete = true;
+    WN_TRY(wn_json_set(phase->report, "targets", json_array(), error));
+    const double kept_back = self->has_model ? fmin(wn_models_seconds(phase), (deadline - wn_now()) * MODELS_SHARE) : 0;
+    const double searched = deadline - fmax(kept_back, 0);
+    worker->deadline = self->has_range ? wn_now() + (searched - wn_now()) * LANDMARKS_SHARE : searched;
+    WN_TRY(wn_tune_problems(phase, error));
+    worker->deadline = deadline;
+    if (self->has_model)
+        WN_TRY(wn_tune_models(phase, error));
+    wn_worker_stop(worker);
     return WN_OK;
 }
 
-/* A workload has no program to run, so its time is the sum over those of its problems that have a winner. */
-static json_t *describe_workload(const wn_tuning *tuning, const wn_target *target) {
-    double default_us = 0, tuned_us = 0;
-    for (size_t i = 0; i < target->problems.count; i++) {
-        const wn_workload_item *item = target->problems.items[i];
-        const wn_race_record *race = &wn_tuning_job(tuning, item)->race;
-        default_us += race->winner ? race->default_us * (double)item->count : 0;
-        tuned_us += race->winner ? race->winner_us * (double)item->count : 0;
-    }
-    if (tuned_us == 0)
-        default_us = tuned_us = NAN;
-    return json_pack("{s:o, s:o, s:o, s:o}", "name", wn_json_text(target->name), "default_us",
-                     wn_json_figure(default_us), "tuned_us", wn_json_figure(tuned_us), "speedup",
-                     wn_json_figure(default_us / tuned_us));
-}
-
-static json_t *describe_comparison(const wn_comparison *c, bool stored) {
-    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:i, s:o, s:b, s:b}", "name", wn_json_text(c->name), "default_us",
-                     wn_json_figure(c->default_us), "tuned_us", wn_json_figure(c->tuned_us), "speedup",
-                     wn_json_figure(c->speedup.median), "speedup_low", wn_json_figure(c->speedup.low), "speedup_high",
-                     wn_json_figure(c->speedup.high), "pairs", c->speedup.pairs, "difference",
-                     wn_json_figure(c->difference), "outputs_match", c->outputs_match, "stored", stored);
-}
-
-static wn_status report_targets(wn_session *session, const wn_tuning *tuning, double seconds_each, json_t *rows,
-                                wn_error *error) {
-    WN_TRY(wn_db_make_table(session->db, &session->context->device, &session->table, error));
-    for (const wn_target *target = session->targets; target < session->targets + session->target_count; target++) {
-        if (!target->model)
-            WN_TRY(wn_json_append(rows, describe_workload(tuning, target), error));
-        for (const wn_binding *binding = target->bindings; binding < target->bindings + target->binding_count;
-             binding++) {
-            wn_progress_clear(tuning->user);
-            wn_progress_show(tuning->user, tuning->own_count - count_jobs(tuning, WN_JOB_SKIPPED, false),
-                             tuning->own_count, "comparing tuned with untuned: %s", binding->name);
-            wn_comparison comparison;
-            bool stored;
-            WN_TRY(wn_compare_binding(session, target, binding, seconds_each, &comparison, &stored, error));
-            session->failed |= !comparison.outputs_match;
-            WN_TRY(wn_json_append(rows, describe_comparison(&comparison, stored), error));
+/* What one stage does not use goes to those after it, and what is left at the end to those that were cut short. */
+static wn_status run_stages(tour *self, double deadline, wn_error *error) {
+    for (int round = 0; round < 2; round++) {
+        double weight_left = 0;
+        for (size_t i = 0; i < self->count; i++)
+            weight_left += self->stages[i].phase.complete ? 0 : self->stages[i].weight;
+        for (stage *next = self->stages; next < self->stages + self->count; next++) {
+            if (next->phase.complete)
+                continue;
+            const double share = fmax(deadline - wn_now(), 0) * next->weight / weight_left;
+            weight_left -= next->weight;
+            if (round == 0 || (share >= MIN_ROUND_SECONDS && !wn_interrupted()))
+                WN_TRY(run_phases(self, &next->phase, wn_now() + share, error));
         }
     }
     return WN_OK;
 }
 
 static json_t *sum_of(const json_t *rows, const char *field) {
-    double sum = 0;
+    double sum = json_array_size(rows) ? 0 : NAN;
     for (size_t i = 0; i < json_array_size(rows); i++)
         sum += wn_figure_at(json_array_get(rows, i), field);
     return wn_json_figure(sum);
 }
 
-static wn_status tune_and_report(wn_session *session, wn_tuning *tuning, double started, json_t *report,
-                                 wn_error *error) {
-    const double budget = session->arguments.budget > 0 ? session->arguments.budget : DEFAULT_BUDGET_SECONDS;
-    double programs = 0;
-    for (size_t i = 0; i < session->target_count; i++)
-        programs += (double)session->targets[i].binding_count;
-    const double kept_back = fmin(programs * COMPARISON_SECONDS, budget * COMPARISON_SHARE);
-    tuning->worker = (wn_worker){session->context, started + budget - kept_back, session->arguments.timeout};
-    WN_TRY(wn_tune(tuning, &session->workload, error));
-    WN_TRY(report_jobs(session, tuning, report, error));
-    json_t *targets = json_array();
-    WN_TRY(wn_json_set(report, "targets", targets, error));
-    WN_TRY(report_targets(session, tuning, kept_back / fmax(programs, 1), targets, error));
-    WN_TRY(wn_json_set(report, "default_us", sum_of(targets, "default_us"), error));
-    WN_TRY(wn_json_set(report, "tuned_us", sum_of(targets, "tuned_us"), error));
-    WN_TRY(wn_json_set(report, "threads", json_integer(wn_context_threads(session->context)), error));
-    WN_TRY(wn_json_set(report, "database", wn_json_text(wn_db_path(session->db)), error));
-    return wn_json_set(report, "seconds", json_real(wn_now() - started), error);
+/* The report is that of the largest thread count, with the others' in a list. */
+static wn_status report_stages(const tour *self, json_t *report, wn_error *error) {
+    bool complete = true;
+    WN_TRY(wn_json_set(report, "fewer_threads", json_array(), error));
+    for (const stage *each = self->stages; each < self->stages + self->count; each++) {
+        json_t *own = each->phase.report;
+        WN_TRY(wn_report_problems(&each->phase, error));
+        WN_TRY(wn_json_set(own, "default_us", sum_of(json_object_get(own, "targets"), "default_us"), error));
+        WN_TRY(wn_json_set(own, "tuned_us", sum_of(json_object_get(own, "targets"), "tuned_us"), error));
+        complete &= each->phase.complete;
+        if (each + 1 < self->stages + self->count)
+            WN_TRY(wn_json_append(json_object_get(report, "fewer_threads"), json_incref(own), error));
+        else if (json_object_update(report, own) != 0)
+            return wn_out_of_memory(error);
+    }
+    WN_TRY(wn_json_set(report, "complete", json_boolean(complete), error));
+    WN_TRY(wn_json_set(report, "interrupted", json_boolean(wn_interrupted()), error));
+    WN_TRY(wn_json_set(report, "database", wn_json_text(wn_db_path(self->session->db)), error));
+    return wn_json_set(report, "seconds", json_real(wn_now() - self->progress.started), error);
+}
+
+static wn_status tune_and_report(tour *self, json_t *report, wn_error *error) {
+    wn_session *session = self->session;
+    const wn_arguments *arguments = &session->arguments;
+    const wn_device *device = &session->context->device;
+    for (size_t i = 0; i < session->target_count; i++) {
+        self->has_model |= session->targets[i].model != NULL;
+        self->has_range |= session->targets[i].ranges != NULL;
+    }
+    self->request = hash_request(self);
+    if (arguments->device)
+        WN_TRY(wn_db_name_device(session->db, device, arguments->device, error));
+    WN_TRY(add_stages(self, error));
+    WN_TRY(run_stages(
+        self, self->progress.started + (arguments->budget > 0 ? arguments->budget : DEFAULT_BUDGET_SECONDS), error));
+    WN_TRY(report_stages(self, report, error));
+    return arguments->again && wn_flag_at(report, "complete")
+               ? wn_db_end_afresh(session->db, device, self->request, error)
+               : WN_OK;
 }
 
 static wn_status tune(wn_session *session, json_t *report, wn_error *error) {
-    wn_progress progress = wn_progress_start();
+    tour self = {session, wn_progress_start()};
     /* All targets are read and planned before the database is opened, so bad input creates no file. */
     WN_TRY(wn_session_start(session, error));
+    WN_TRY(wn_policy_allows_trials(session->context, "tune", error));
     WN_TRY(wn_session_require_family(session, error));
+    wn_targets_keep_landmarks(session);
     WN_TRY(wn_session_gather(session, error));
+    wn_catch_interrupts();
     WN_TRY(wn_db_open(&session->allocator, wn_session_db_path(session), WN_DB_WRITE, &session->db, error));
-    wn_tuning tuning = {session->context, session->db, session->arguments.family, .progress = show_progress,
-                        .user = &progress};
-    const wn_status status = tune_and_report(session, &tuning, progress.started, report, error);
-    wn_progress_clear(&progress);
-    wn_tuning_release(&tuning);
+    const wn_status status = tune_and_report(&self, report, error);
+    wn_progress_clear(&self.progress);
+    for (stage *each = self.stages; each < self.stages + self.count; each++) {
+        wn_tuning_release(&each->tuning);
+        wn_context_destroy(each->context);
+        json_decref(each->phase.report);
+    }
     return status;
 }
 

@@ -16,10 +16,14 @@ typedef struct wn_phase {
     bool complete;  /* true on entry; cleared by a phase that the deadline cut short */
 } wn_phase;
 
-/* In the order in which they run, after the problems of the targets' bindings have been tuned. */
-wn_status wn_tune_sweep(wn_phase *phase, wn_error *error);  /* only with no target; sets "sweep" */
-wn_status wn_tune_ranges(wn_phase *phase, wn_error *error); /* only where a target has a range; sets "ranges" */
-wn_status wn_tune_models(wn_phase *phase, wn_error *error); /* appends a row to "targets" for each model's binding */
+/* In the order in which they run. */
+wn_status wn_tune_problems(wn_phase *phase, wn_error *error); /* of the session's workload */
+wn_status wn_tune_sweep(wn_phase *phase, wn_error *error);    /* only with no target; sets "sweep" */
+wn_status wn_tune_ranges(wn_phase *phase, wn_error *error);   /* only where a target has a range; sets "ranges" */
+wn_status wn_tune_models(wn_phase *phase, wn_error *error);   /* appends a row to "targets" for each model's binding */
+
+/* Adds what became of each problem, whichever phase tuned it, and a row of "targets" for each that is no model. */
+wn_status wn_report_problems(const wn_phase *phase, wn_error *error);
 
 /* How long wn_tune_models would like to have. */
 double wn_models_seconds(const wn_phase *phase);
@@ -28,11 +32,6 @@ double wn_models_seconds(const wn_phase *phase);
 void wn_print_sweep(const json_t *report);
 void wn_print_ranges(const json_t *report);
 void wn_print_model(const json_t *row);
-
-/* Compares the model's program on session->table with the untuned one, for about `seconds`, and stores the result. If
- * the same two programs were compared before, it gives that result instead, and sets *stored. */
-wn_status wn_compare_binding(wn_session *session, const wn_target *target, const wn_binding *binding, double seconds,
-                             wn_comparison *comparison, bool *stored, wn_error *error);
 
 void wn_print_tuning(const json_t *report);
 

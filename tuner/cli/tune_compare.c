@@ -64,8 +64,8 @@ static wn_status compare(wn_session *session, const wn_target *target, wn_model 
     return wn_db_add_comparison(session->db, device, comparison, error);
 }
 
-wn_status wn_compare_binding(wn_session *session, const wn_target *target, const wn_binding *binding, double seconds,
-                             wn_comparison *comparison, bool *stored, wn_error *error) {
+static wn_status compare_binding(wn_session *session, const wn_target *target, const wn_binding *binding,
+                                 double seconds, wn_comparison *comparison, bool *stored, wn_error *error) {
     *comparison = (wn_comparison){binding->name, WN_HASH_SEED, session->context->setting};
     wn_context *context;
     WN_TRY(wn_session_make_context(session, session->table, WN_FAMILY_ANY, &context, error));
@@ -76,4 +76,33 @@ wn_status wn_compare_binding(wn_session *session, const wn_target *target, const
     wn_model_close(tuned_model);
     wn_context_destroy(context);
     return status;
+}
+
+static json_t *describe_comparison(const wn_comparison *c, bool stored) {
+    return json_pack("{s:o, s:o, s:o, s:o, s:o, s:o, s:i, s:o, s:b, s:b}", "name", wn_json_text(c->name), "default_us",
+                     wn_json_figure(c->default_us), "tuned_us", wn_json_figure(c->tuned_us), "speedup",
+                     wn_json_figure(c->speedup.median), "speedup_low", wn_json_figure(c->speedup.low), "speedup_high",
+                     wn_json_figure(c->speedup.high), "pairs", c->speedup.pairs, "difference",
+                     wn_json_figure(c->difference), "outputs_match", c->outputs_match, "stored", stored);
+}
+
+double wn_models_seconds(const wn_phase *phase) {
+    return 3.0 * (double)phase->session->target_count;
+}
+
+wn_status wn_tune_models(wn_phase *phase, wn_error *error) {
+    wn_session *session = phase->session;
+    wn_table_close(session->table);
+    WN_TRY(wn_db_make_table(session->db, &session->context->device, &session->table, error));
+    for (const wn_target *target = session->targets; target < session->targets + session->target_count; target++) {
+        for (size_t i = 0; i < target->binding_count; i++) {
+            wn_comparison comparison;
+            bool stored;
+            WN_TRY(compare_binding(session, target, &target->bindings[i], 0.3, &comparison, &stored, error));
+            session->failed |= !comparison.outputs_match;
+            WN_TRY(wn_json_append(json_object_get(phase->report, "targets"), describe_comparison(&comparison, stored),
+                                  error));
+        }
+    }
+    return WN_OK;
 }

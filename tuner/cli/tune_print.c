@@ -4,7 +4,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/tune.h"
 
-enum { MAX_ROWS = 12, MAX_REJECTIONS = 10 };
+enum { MAX_ROWS = 12, MAX_REJECTIONS = 10, SLOWED_ONE_IN = 5 };
 
 static double total_time(const json_t *result) {
     return wn_figure_at(result, "tuned_us") * (double)wn_count_at(result, "count");
@@ -26,7 +26,9 @@ static const json_t *next_costliest(const json_t *results, const json_t *previou
 
 static void print_winners(const json_t *report) {
     const json_t *results = json_object_get(report, "results"), *result = NULL;
-    const long long winners = wn_count_at(report, "tuned") + wn_count_at(report, "current");
+    long long winners = 0;
+    for (size_t i = 0; i < json_array_size(results); i++)
+        winners += wn_text_at(json_array_get(results, i), "choice") != NULL;
     if (winners)
         printf("%6s %9s %9s  %s\n", "count", "untuned", "tuned", "problem, and its winner");
     for (int row = 0; row < MAX_ROWS && (result = next_costliest(results, result)); row++) {
@@ -62,6 +64,7 @@ static void print_troubles(const json_t *report) {
 static void print_counts(const json_t *report) {
     static const char *const others[][2] = {{"current", "already tuned"},
                                             {"skipped", "skipped"},
+ {"partial", "tuned in haste"},
                                             {"declined", "with no choice in the family"},
                                             {"failed", "failed"},
                                             {"children", "more tuned as children"}};
@@ -71,11 +74,28 @@ static void print_counts(const json_t *report) {
     for (size_t i = 0; i < WN_COUNT(others); i++)
         if (wn_count_at(report, others[i][0]))
             printf(", %lld %s", wn_count_at(report, others[i][0]), others[i][1]);
-    wn_say(stdout, "; %.1f s; results in %s\n", wn_figure_at(report, "seconds"), wn_text_at(report, "database"));
-    if (wn_count_at(report, "skipped"))
-        printf("The budget ran out. %s\n", wn_count_at(report, "tuned") + wn_count_at(report, "children")
-                                               ? "The same command goes on from here."
-                                               : "It is too small for the next problem: pass a larger --budget.");
+    putchar('\n');
+}
+
+/* Paired rounds cancel a change of speed, but a kernel that wins on a throttled device may not on a cool one. */
+static void print_pace(const json_t *report) {
+    const long long slowed = wn_count_at(report, "slowed_races"), races = wn_count_at(report, "races");
+    if (slowed > 1 && slowed * SLOWED_ONE_IN >= races)
+        printf("note: the device ran well below its own best speed in %lld of %lld races; if it was throttled, cool it "
+               "and tune --again\n", slowed, races);
+}
+
+static void print_ending(const json_t *report) {
+    const json_t *fewer = json_object_get(report, "fewer_threads");
+    long long done = wn_count_at(report, "races");
+    for (size_t i = 0; i < json_array_size(fewer); i++)
+        done += wn_count_at(json_array_get(fewer, i), "races");
+    wn_say(stdout, "%.1f s; results in %s\n", wn_figure_at(report, "seconds"), wn_text_at(report, "database"));
+    if (wn_flag_at(report, "interrupted"))
+        printf("Interrupted. The same command goes on from here.\n");
+    else if (!wn_flag_at(report, "complete"))
+        printf("The budget ran out. %s\n", done ? "The same command goes on from here."
+                                                : "It is too small for the next step: pass a larger --budget.");
 }
 
 static void print_target(const json_t *target) {
@@ -94,11 +114,20 @@ static void print_target(const json_t *target) {
     putchar('\n');
 }
 
-void wn_print_tuning(const json_t *report) {
-    print_winners(report);
+static void print_stage(const json_t *report) {
     print_troubles(report);
     print_counts(report);
+    print_pace(report);
     const json_t *targets = json_object_get(report, "targets");
     for (size_t i = 0; i < json_array_size(targets); i++)
         print_target(json_array_get(targets, i));
+}
+
+void wn_print_tuning(const json_t *report) {
+    const json_t *fewer = json_object_get(report, "fewer_threads");
+    print_winners(report);
+    for (size_t i = 0; i < json_array_size(fewer); i++)
+        print_stage(json_array_get(fewer, i));
+    print_stage(report);
+    print_ending(report);
 }

@@ -2,12 +2,13 @@
 #include <errno.h>
 #include <string.h>
 
+#include "dispatch/policy.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/session.h"
 #include "tuner/measure/worker.h"
 #include "tuner/tuner.h"
 
-enum { EXIT_DONE = 0, EXIT_CHECK_FAILED = 1, EXIT_BAD_INPUT = 2 };
+enum { EXIT_DONE = 0, EXIT_CHECK_FAILED = 1, EXIT_BAD_INPUT = 2, EXIT_BY_SIGNAL = 128 };
 
 static const wn_command *const commands[] = {
     &wn_command_tune,   &wn_command_run,      &wn_command_bench, &wn_command_explain, &wn_command_workload,
@@ -20,7 +21,7 @@ static void print_overview(void) {
     for (size_t i = 0; i < WN_COUNT(commands); i++)
         printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
     printf("\nwinnow COMMAND --help lists a command's options, and winnow --version prints the version.\n"
-           "Exit status: 0 done; 1 a check failed; 2 bad usage or input.\n");
+           "Exit status: 0 done; 1 a check failed; 2 bad usage or input; 130 tune was interrupted.\n");
 }
 
 static wn_status run_command(wn_session *session, const wn_command *command, int argc, char **argv, wn_error *error) {
@@ -35,6 +36,8 @@ static wn_status run_command(wn_session *session, const wn_command *command, int
     if (status == WN_OK && session->missing_db)
         wn_say(stderr, "winnow: there is no database at %s, so this is untuned; winnow tune creates it\n",
                session->missing_db);
+    if (status == WN_OK && session->context && session->context->policy->ignored)
+        wn_say(stderr, "winnow: warning: %s\n", session->context->policy->ignored);
     if (status == WN_OK && session->arguments.json) {
         json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
         putchar('\n');
@@ -79,5 +82,7 @@ int wn_tuner_main(int argc, char **argv, const wn_catalog *const *plugins, size_
         wn_say(stderr, "winnow: %s\n", error.message);
         return EXIT_BAD_INPUT;
     }
+    if (wn_interrupted())
+        return EXIT_BY_SIGNAL + wn_interrupted();
     return session.failed ? EXIT_CHECK_FAILED : EXIT_DONE;
 }

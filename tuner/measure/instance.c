@@ -121,8 +121,8 @@ wn_status wn_instances_compare(const wn_instance *untuned, const wn_instance *tu
     }
     /* Last, so that what goes wrong only in later runs shows. */
     wn_compare_results(untuned->program, tuned->program, untuned->output_count, comparison);
-    comparison->default_us = wn_samples_median(&samples[0]) * 1e6;
-    comparison->tuned_us = wn_samples_median(&samples[1]) * 1e6;
+    comparison->default_us = wn_summarise(&samples[0]).median * 1e6;
+    comparison->tuned_us = wn_summarise(&samples[1]).median * 1e6;
     comparison->speedup = wn_paired_ratio(&samples[0], &samples[1]);
     return WN_OK;
 }

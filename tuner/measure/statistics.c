@@ -3,7 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#define RISK 0.01
+/* At each end of an interval. */
+#define RISK 0.005
 
 static int ascending(const void *first, const void *second) {
     const double a = *(const double *)first, b = *(const double *)second;
@@ -21,16 +22,14 @@ double wn_median_in_place(double *values, size_t count) {
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-double wn_samples_median(const wn_samples *samples) {
-    wn_samples copy = *samples;
-    return wn_median_in_place(copy.seconds, (size_t)copy.count);
+double wn_spread_in_place(double *values, size_t count) {
+    const double median = wn_median_in_place(values, count);
+    return count ? (values[count - 1 - count / 10] - values[count / 10]) / median : NAN;
 }
 
-double wn_samples_min(const wn_samples *samples) {
-    double least = NAN;
-    for (int i = 0; i < samples->count; i++)
-        least = fmin(least, samples->seconds[i]);
-    return least;
+void wn_samples_add(wn_samples *samples, wn_reading reading) {
+    samples->seconds[samples->count] = reading.seconds;
+    samples->disturbed[samples->count++] = reading.disturbed;
 }
 
 /* The largest k for which a fair coin shows k heads or fewer with a chance of at most RISK; -1 if there is none. */
@@ -44,14 +43,28 @@ static int outliers_allowed(int tosses) {
     return heads - 1;
 }
 
+wn_summary wn_summarise(const wn_samples *samples) {
+    int disturbed = 0, count = 0;
+    for (int i = 0; i < samples->count; i++)
+        disturbed += samples->disturbed[i];
+    double values[WN_MAX_SAMPLES] = {NAN};
+    for (int i = 0; i < samples->count; i++)
+        if (!samples->disturbed[i] || 4 * disturbed > 3 * samples->count)
+            values[count++] = samples->seconds[i];
+    const double median = wn_median_in_place(values, (size_t)count);
+    const int outliers = outliers_allowed(count);
+    return (wn_summary){.count = count,
+                        .dropped = samples->count - count,
+                        .median = median,
+                        .low = outliers < 0 ? 0 : values[outliers],
+                        .high = outliers < 0 ? INFINITY : values[count - 1 - outliers],
+                        .min = values[0]};
+}
+
 wn_ratio wn_paired_ratio(const wn_samples *a, const wn_samples *b) {
-    const int pairs = (int)wn_min(a->count, b->count);
-    double ratios[WN_MAX_SAMPLES] = {0};
-    for (int i = 0; i < pairs; i++)
-        ratios[i] = a->seconds[i] / b->seconds[i];
-    const double median = wn_median_in_place(ratios, (size_t)pairs);
-    const int outliers = outliers_allowed(pairs);
-    if (outliers < 0)
-        return (wn_ratio){pairs, median, 0, INFINITY};
-    return (wn_ratio){pairs, median, ratios[outliers], ratios[pairs - 1 - outliers]};
+    wn_samples ratios = {0};
+    for (int i = 0; i < a->count && i < b->count; i++)
+        wn_samples_add(&ratios, (wn_reading){a->seconds[i] / b->seconds[i], a->disturbed[i] || b->disturbed[i]});
+    const wn_summary summary = wn_summarise(&ratios);
+    return (wn_ratio){summary.count, summary.median, summary.low, summary.high};
 }

@@ -1,199 +1,283 @@
 #include "tuner/search/contest.h"
 
-#include <math.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "tuner/measure/clock.h"
-#include "tuner/search/race.h"
+#include "tuner/search/heat.h"
+#include "tuner/search/picks.h"
 
-typedef struct entrant {
-    const wn_candidate *candidate;
-    wn_measurement *measurement; /* NULL until it is checked */
-    bool passed;
-} entrant;
+/* Of a contest's time, for the children of its candidates. */
+#define CHILDREN_SHARE 0.4
 
-typedef struct contest {
-    wn_tuning *tuning;
-    wn_job *job;
-    entrant *entrants; /* one per candidate */
-    size_t entrant_count;
-    wn_runner *runners;
-    entrant *running[WN_MAX_RUNNERS]; /* whom each runner stands for */
-    size_t runner_count;
-    wn_status status; /* of the latest round */
-    wn_error *error;
-} contest;
+/* A choice that came this close is tried again when its variant changes, whatever it estimates. */
+#define CLOSE_RATIO 1.5
 
-static void report(const contest *self, const char *activity) {
-    self->tuning->progress(self->tuning->user, self->tuning, self->job, activity);
+static wn_field field_of(const wn_contest *contest) {
+    const wn_workload_item *item = contest->job->item;
+    return (wn_field){contest->tuning->context, &item->problem, item->streamed, contest->tuning->family};
 }
 
-static wn_status note_finding(contest *self, entrant *who, const wn_finding *finding) {
-    wn_measurement *measurement = who->measurement;
-    who->passed = finding->passed;
-    measurement->outcome = finding->outcome;
-    if (finding->passed)
+static void assign(const wn_contest *contest) {
+    wn_tuning *tuning = contest->tuning;
+    const wn_workload_item *item = contest->job->item;
+    wn_worker_assign(&tuning->worker, &(wn_assignment){.problem = &item->problem,
+                                                       .streamed = item->streamed,
+                                                       .database = wn_db_path(tuning->db),
+                                                       .paced = tuning->lone && tuning->worker.period > 0,
+                                                       .alone = tuning->lone});
+}
+
+/* Listing a choice calls its prepare function, so one from outside must survive that in the worker first. */
+static wn_status list_plugin(wn_contest *contest, const wn_entry *entry, wn_error *error) {
+    const wn_field field = field_of(contest);
+    if (entry->family != WN_FAMILY_PLUGIN || !wn_entry_competes(field.context, entry, field.family))
         return WN_OK;
-    measurement->counter_count = 0;
-    measurement->detail = wn_pool_copy(&self->tuning->pool, finding->detail, strlen(finding->detail));
-    return measurement->detail ? WN_OK : wn_out_of_memory(self->error);
-}
-
-static wn_status check(contest *self, entrant *who) {
-    const wn_entry *entry = who->candidate->choice.entry;
-    char text[WN_CHOICE_TEXT_SIZE];
-    wn_choice_text(&who->candidate->choice, text);
     wn_finding finding;
-    WN_TRY(wn_worker_check(&self->tuning->worker, text, WN_CHECK_THOROUGH, &finding, self->error));
-    wn_race_record *race = &self->job->race;
-    who->measurement = &race->measurements[race->measurement_count++];
-    *who->measurement = (wn_measurement){
-        .choice = wn_pool_copy(&self->tuning->pool, text, strlen(text)),
-        .variant = entry->name,
-        .family = wn_family_name(entry->family),
-        .fingerprint = entry->fingerprint,
-        .is_default = who->candidate->is_default,
-        .worst_error = finding.worst_error,
-        .estimated_cycles = who->candidate->probe.cycles,
-        .median_us = NAN,
-        .min_us = NAN,
-        .relative = NAN,
-    };
-    return who->measurement->choice ? note_finding(self, who, &finding) : wn_out_of_memory(self->error);
+    WN_TRY(wn_worker_vet(&contest->tuning->worker, entry->name, &finding, error));
+    return finding.passed ? wn_add_candidates(&contest->candidates, &field, entry, error)
+                          : wn_add_outcast(&contest->candidates, &field, entry, finding.outcome, finding.detail, error);
 }
 
-static wn_status check_picked(contest *self) {
+static wn_status list_named(wn_contest *contest, const char *text, wn_candidate **added, wn_error *error) {
+    const wn_field field = field_of(contest);
+    wn_choice choice;
+    *added = NULL;
+    if (!wn_choice_parse(field.context, text, &choice))
+        return WN_OK;
+    if (choice.entry->family != WN_FAMILY_PLUGIN)
+        return wn_add_candidate(&contest->candidates, &field, &choice, added, error);
+    *added = wn_find_candidate(&contest->candidates, text);
+    return WN_OK;
+}
+
+static wn_status list_candidates(wn_contest *contest, const wn_wishes *wishes, wn_error *error) {
+    wn_tuning *tuning = contest->tuning;
+    const wn_field field = field_of(contest);
+    const wn_entry_range entries = wn_context_entries(field.context, field.problem->op);
+    for (size_t i = 0; i < entries.count; i++)
+        WN_TRY(list_plugin(contest, &entries.items[i], error));
+    WN_TRY(wn_list_built_in(&contest->candidates, &field, error));
+    wn_candidate *added;
+    for (size_t i = 0; i < contest->job->race.measurement_count; i++)
+        WN_TRY(list_named(contest, contest->job->race.measurements[i].choice, &added, error));
+    for (size_t i = 0; i < wishes->count; i++) {
+        WN_TRY(list_named(contest, wishes->choices[i], &added, error));
+        if (added)
+            added->wished = added->eligible;
+    }
+    WN_TRY(wn_experience_recall(&tuning->experience, tuning->db, &field.context->device, contest->race.op,
+                                &contest->race.setting, error));
+    for (wn_candidate *c = contest->candidates.items; c < contest->candidates.items + contest->candidates.count; c++) {
+        c->expected *=
+            c->is_default ? 1 : wn_experience_factor(&tuning->experience, c->measurement.choice, field.streamed);
+        contest->race.choices += c->eligible;
+    }
+    wn_rank_candidates(&contest->candidates);
+    return WN_OK;
+}
+
+/* A measurement stands while its variant is unchanged. The winner does while the default that it beat stands too. */
+static void take_over(wn_contest *contest, const wn_race_record *earlier) {
+    const wn_candidates *all = &contest->candidates;
+    const bool restricted = earlier->winner && strcmp(earlier->decision, "family_only") == 0;
+    const bool searched = earlier->effort >= wn_tuning_effort(contest->tuning) && !earlier->family && !restricted;
+    bool same_default = false;
+    for (const wn_measurement *m = earlier->measurements; m < earlier->measurements + earlier->measurement_count; m++) {
+        wn_candidate *same = wn_find_candidate(all, m->choice);
+        if (!same || same->known)
+            continue;
+        if (same->measurement.fingerprint != m->fingerprint) {
+            same->picked = m->relative < CLOSE_RATIO;
+            continue;
+        }
+        same->known = true;
+        same->measurement = *m;
+        same->measurement.carried = true;
+        same_default |= m->is_default && same->is_default;
+        if (m == earlier->winner && same->eligible)
+            contest->winner = same;
+        for (wn_candidate *c = all->items; searched && c < all->items + all->count; c++)
+            c->settled |= c->choice.entry == same->choice.entry;
+    }
+    /* One that won because the default might not has yet to beat it. */
+    if (!same_default || (earlier->fingerprint != contest->race.fingerprint && restricted))
+        contest->winner = NULL;
+    if (!contest->winner)
+        return;
+    contest->race.decision = earlier->decision;
+    contest->race.default_us = earlier->default_us;
+    contest->race.winner_us = earlier->winner_us;
+    contest->race.speedup = earlier->speedup;
+}
+
+static size_t pick_wishes(const wn_contest *contest, const wn_wishes *wishes) {
     size_t picked = 0;
-    for (size_t i = 0; i < self->entrant_count; i++)
-        picked += self->entrants[i].candidate->picked;
-    for (size_t i = 0; i < self->entrant_count; i++) {
-        if (!self->entrants[i].candidate->picked || self->entrants[i].measurement)
-            continue;
-        char activity[64];
-        snprintf(activity, sizeof activity, "checking %zu/%zu", self->job->race.measurement_count + 1, picked);
-        report(self, activity);
-        WN_TRY(check(self, &self->entrants[i]));
+    for (wn_candidate *c = contest->candidates.items; c < contest->candidates.items + contest->candidates.count; c++) {
+        const bool untimed = c->known && wn_has_passed(&c->measurement) && !c->measurement.samples;
+        c->picked = c->eligible && (c->picked || untimed || (c->wished && (!c->known || wishes->afresh)));
+        picked += c->picked;
     }
+    return picked;
+}
+
+static size_t pick_more(wn_contest *contest, const wn_wishes *wishes) {
+    wn_candidates *all = &contest->candidates;
+    if (!contest->winner) {
+        const size_t promising = wn_pick_promising(all);
+        return promising ? promising : wn_pick_next(all, false);
+    }
+    if (wishes->only)
+        return 0;
+    const size_t neighbours = wn_pick_neighbours(all, contest->winner);
+    return neighbours ? neighbours : wn_pick_next(all, !contest->tuning->exhaustive);
+}
+
+/* Children are tuned first, so that their parent races with their winners. */
+static wn_status tune_children(const wn_contest *contest, wn_error *error) {
+    const wn_candidates *all = &contest->candidates;
+    const double until = wn_now() + fmax(contest->until - wn_now(), 0) * CHILDREN_SHARE;
+    for (const wn_candidate *c = all->items; c < all->items + all->count; c++)
+        if (c->picked && c->probe.child_count)
+            WN_TRY(wn_tune_children(contest->tuning, contest->job, &c->choice, c == all->items || c->is_default, until,
+                                    error));
     return WN_OK;
 }
 
-/* Returns whether any of the runners may win. */
-static bool line_up(contest *self) {
-    bool eligible = false;
-    self->runner_count = 0;
-    for (entrant *who = self->entrants; who < self->entrants + self->entrant_count; who++) {
-        const size_t places = WN_MAX_RUNNERS - !who->candidate->is_default; /* one is kept for the default */
-        if (!who->passed || self->runner_count >= places)
-            continue;
-        self->running[self->runner_count] = who;
-        self->runners[self->runner_count++] = (wn_runner){who->candidate->is_default, who->candidate->eligible};
-        eligible |= who->candidate->eligible;
-    }
-    return eligible;
-}
-
-static bool time_round(void *user, const size_t *order, size_t count, double *seconds) {
-    contest *self = user;
-    const char *choices[WN_MAX_RUNNERS] = {0};
-    for (size_t i = 0; i < count; i++)
-        choices[i] = self->running[order[i]]->measurement->choice;
-    wn_finding finding;
-    wn_reading readings[WN_MAX_RUNNERS];
-    double pace;
-    self->status = wn_worker_time(&self->tuning->worker, choices, count, readings, &pace, &finding, self->error);
-    if (self->status != WN_OK)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        seconds[i] = readings[i].seconds;
-    self->status = note_finding(self, self->running[order[finding.culprit]], &finding);
-    return self->status == WN_OK && finding.passed;
-}
-
-/* Counters are read apart from the race, so that starting and stopping them disturbs no sample. */
-static wn_status count_events(contest *self, bool *all_passed) {
-    *all_passed = true;
-    for (size_t i = 0; i < self->runner_count && *all_passed; i++) {
-        wn_finding finding;
-        WN_TRY(wn_worker_count(&self->tuning->worker, self->running[i]->measurement, &finding, self->error));
-        WN_TRY(note_finding(self, self->running[i], &finding));
-        *all_passed = finding.passed;
-    }
-    return WN_OK;
-}
-
-static void record_result(const contest *self, const wn_race_result *result) {
-    wn_race_record *race = &self->job->race;
-    race->winner = self->running[result->winner]->measurement;
-    race->decision = wn_ruling_name(result->ruling);
-    race->default_us = result->default_seconds * 1e6;
-    race->winner_us = result->winner_seconds * 1e6;
-    race->speedup = result->speedup;
-    for (size_t i = 0; i < self->runner_count; i++) {
-        const wn_runner *runner = &self->runners[i];
-        const wn_samples *samples = runner->eligible ? &runner->samples : &result->default_fresh;
-        wn_measurement *measurement = self->running[i]->measurement;
-        measurement->samples = samples->count;
-        measurement->median_us = wn_samples_median(samples) * 1e6;
-        measurement->min_us = wn_samples_min(samples) * 1e6;
-        measurement->relative = runner->eligible
-                                    ? wn_paired_ratio(samples, &self->runners[result->winner].samples).median
-                                    : result->speedup.median;
-    }
-}
-
-/* A choice that fails while it is timed is rejected, and the race starts again without it. */
-static wn_status race_until_decided(contest *self) {
-    wn_random random = {(uint64_t)(wn_now() * 1e9)};
-    while (line_up(self)) {
-        report(self, "racing");
-        wn_race_result result;
-        bool finished = wn_race(self->runners, self->runner_count, time_round, self, &random, &result);
-        WN_TRY(self->status);
-        if (finished)
-            WN_TRY(count_events(self, &finished));
-        if (finished) {
-            record_result(self, &result);
+/* `trouble` is set where the failure is not the contest's own. */
+static wn_status run_heats(wn_contest *contest, const wn_wishes *wishes, bool *trouble, wn_error *error) {
+    size_t picked = pick_wishes(contest, wishes);
+    if (!wishes->only)
+        picked += wn_pick_promising(&contest->candidates);
+    if (!picked && contest->winner)
+        picked = pick_more(contest, wishes);
+    for (bool must_run = picked || !contest->winner; must_run;) {
+        const unsigned contests = contest->tuning->contests;
+        const wn_status status = tune_children(contest, error);
+        *trouble = status != WN_OK;
+        WN_TRY(status);
+        if (contest->tuning->contests != contests)
+            assign(contest);
+        WN_TRY(wn_run_heat(contest, error));
+        must_run = pick_more(contest, wishes) > 0;
+        if (must_run && contest->winner && wn_now() >= contest->until) {
+            contest->hurried = true;
             break;
         }
     }
+    for (wn_candidate *c = contest->candidates.items; c < contest->candidates.items + contest->candidates.count; c++)
+        if (wishes->thorough && c->wished)
+            WN_TRY(wn_check_candidate(contest, c, WN_CHECK_THOROUGH, error));
     return WN_OK;
 }
 
-static wn_status hold(contest *self, wn_candidates *candidates) {
-    for (size_t i = 0; i < candidates->count; i++)
-        self->entrants[i].candidate = &candidates->items[i];
-    do {
-        WN_TRY(check_picked(self));
-        WN_TRY(race_until_decided(self));
-    } while (!self->job->race.winner && wn_pick_candidates(candidates));
+static bool keep_text(wn_pool *pool, const char **text) {
+    const char *original = *text;
+    return !original || (*text = wn_pool_copy(pool, original, strlen(original))) != NULL;
+}
+
+/* Most candidates were never checked, so only the measurements that were made are kept. */
+static wn_status write_up(wn_contest *contest, wn_error *error) {
+    const wn_candidates *all = &contest->candidates;
+    wn_pool *pool = &contest->tuning->pool;
+    wn_race_record *race = &contest->race;
+    size_t known = 0;
+    for (size_t i = 0; i < all->count; i++)
+        known += all->items[i].known;
+    race->measurements = wn_pool_allocate(pool, known, sizeof *race->measurements);
+    if (!race->measurements)
+        return wn_out_of_memory(error);
+    for (const wn_candidate *c = all->items; c < all->items + all->count; c++) {
+        if (!c->known)
+            continue;
+        wn_measurement *m = &race->measurements[race->measurement_count++];
+        *m = c->measurement;
+        m->is_default = c->is_default;
+        if (!keep_text(pool, &m->choice) || !keep_text(pool, &m->detail))
+            return wn_out_of_memory(error);
+        if (c == contest->winner)
+            race->winner = m;
+    }
+    if (!race->winner) {
+        race->decision = "none_passed";
+        race->default_us = race->winner_us = NAN;
+    }
     return WN_OK;
 }
 
-wn_status wn_contest(wn_tuning *tuning, wn_job *job, wn_candidates *candidates, wn_error *error) {
-    wn_pool pool = {.allocator = tuning->pool.allocator};
-    contest self = {tuning, job, .entrant_count = candidates->count, .error = error};
-    self.entrants = wn_pool_allocate(&pool, candidates->count, sizeof *self.entrants);
-    self.runners = wn_pool_allocate(&pool, WN_MAX_RUNNERS, sizeof *self.runners);
-    wn_race_record *race = &job->race;
-    race->measurements = wn_pool_allocate(&pool, candidates->count, sizeof *race->measurements);
-    race->decision = "none_passed";
-    race->method = "measured";
-    race->default_us = race->winner_us = NAN;
-    race->speedup = (wn_ratio){0, NAN, NAN, NAN};
-    wn_status status =
-        self.entrants && self.runners && race->measurements ? hold(&self, candidates) : wn_out_of_memory(error);
+static wn_effort effort_reached(const wn_contest *contest, const wn_race_record *earlier, const wn_wishes *wishes) {
+    const wn_effort before = earlier->fingerprint == contest->race.fingerprint ? earlier->effort : WN_EFFORT_PARTIAL;
+    bool all_known = true;
+    for (size_t i = 0; i < contest->candidates.count; i++)
+        all_known &= contest->candidates.items[i].known || !contest->candidates.items[i].eligible;
+    if (contest->hurried || wishes->only)
+        return before;
+    return all_known ? WN_EFFORT_EXHAUSTIVE : (wn_effort)wn_max(before, WN_EFFORT_STANDARD);
+}
 
-    /* Most candidates were never checked, so only the measurements that were made are kept. */
-    wn_measurement *kept = wn_pool_allocate(&tuning->pool, race->measurement_count + 1, sizeof *kept);
-    if (status == WN_OK && !kept)
-        status = wn_out_of_memory(error);
-    if (status == WN_OK)
-        memcpy(kept, race->measurements, race->measurement_count * sizeof *kept);
-    else
-        race->measurement_count = 0;
-    race->winner = status == WN_OK && race->winner ? kept + (race->winner - race->measurements) : NULL;
-    race->measurements = kept;
-    wn_pool_release(&pool);
+static wn_status store(wn_contest *contest, wn_job *job, const wn_wishes *wishes, wn_error *error) {
+    wn_tuning *tuning = contest->tuning;
+    contest->race.effort = effort_reached(contest, &job->race, wishes);
+    WN_TRY(write_up(contest, error));
+    WN_TRY(wn_db_add_race(tuning->db, &tuning->context->device, &contest->race, error));
+    job->race = contest->race;
+    job->failure = job->race.winner ? NULL : "no choice passed its check";
+    if (job->failure || contest->timed)
+        job->state = job->failure ? WN_JOB_FAILED : WN_JOB_TUNED;
+    else if (job->state != WN_JOB_TUNED)
+        job->state = WN_JOB_CURRENT;
+    return wn_experience_learn(&tuning->experience, &job->race, error);
+}
+
+/* What was rejected in this contest, so that a hang is not paid for again when the deadline cuts the rest short. */
+static bool has_new_rejection(const wn_contest *contest) {
+    for (const wn_candidate *c = contest->candidates.items; c < contest->candidates.items + contest->candidates.count;
+         c++)
+        if (c->known && !c->measurement.carried && !wn_has_passed(&c->measurement))
+            return true;
+    return false;
+}
+
+static wn_status hold(wn_contest *contest, wn_job *job, const wn_wishes *wishes, wn_error *error) {
+    wn_tuning *tuning = contest->tuning;
+    wn_error cause;
+    bool trouble = false;
+    assign(contest);
+    wn_status status = list_candidates(contest, wishes, &cause);
+    if (status == WN_OK && !contest->race.choices) {
+        job->state = WN_JOB_DECLINED;
+        return WN_OK;
+    }
+    if (status == WN_OK) {
+        take_over(contest, &job->race);
+        status = run_heats(contest, wishes, &trouble, &cause);
+    }
+    if (trouble)
+        return wn_fail(error, status, "%s", cause.message);
+    if (status != WN_OK && !wn_worker_expired(&tuning->worker)) {
+        job->state = WN_JOB_FAILED;
+        job->failure = cause.message;
+        return keep_text(&tuning->pool, &job->failure) ? WN_OK : wn_out_of_memory(error);
+    }
+    contest->hurried |= status != WN_OK;
+    const bool gained = contest->winner && (contest->timed || has_new_rejection(contest));
+    return status == WN_OK || gained ? store(contest, job, wishes, error) : WN_OK;
+}
+
+wn_status wn_hold_contest(wn_tuning *tuning, wn_job *job, const wn_wishes *wishes, wn_error *error) {
+    const wn_workload_item *item = job->item;
+    wn_contest contest = {tuning, job, {.pool.allocator = tuning->pool.allocator}, .until = wn_now() + wishes->seconds};
+    contest.race = (wn_race_record){
+        .op = item->problem.op->name,
+        .key = item->key,
+        .problem = item->text,
+        .cost = wn_problem_cost(&item->problem),
+        .setting = job->race.setting,
+        .family = tuning->family == WN_FAMILY_ANY ? NULL : wn_family_name(tuning->family),
+        .fingerprint = wn_field_fingerprint(tuning->context, item->problem.op, tuning->family),
+        .method = "measured",
+        .speedup = {0, NAN, NAN, NAN},
+        .drift = NAN,
+    };
+    tuning->contests++;
+    const wn_status status = hold(&contest, job, wishes, error);
+    wn_candidates_release(&contest.candidates);
     return status;
 }

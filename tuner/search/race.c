@@ -2,51 +2,60 @@
 
 #include <math.h>
 
-/* A leader must be this much faster than the default: a smaller gain does not survive the next change of cache state.
- */
+/* A challenger must be this much faster: a smaller gain does not survive the next change of cache state. */
 #define MIN_SPEEDUP 1.01
 
-/* Sampled time after which the race starts to shed its slowest runners, and the confirmation takes no further look. */
-#define RACE_SECONDS 0.1
-#define CONFIRM_SECONDS 0.2
+/* A gain that must not be lost to bad luck. While the samples leave room for it, the question stays open. */
+#define CLEAR_SPEEDUP 1.04
+
+/* Where the device's own speed moves this much from one round to the next, it may have moved within either. */
+#define PACE_STEP 1.1
 
 #define INTERRUPTED_RATIO 1.05
 
-enum { MIN_ROUNDS = 3, MAX_ROUNDS = 21 };
-
-/* Each look at the confirmation is one more chance for noise to pass, so there are few. */
-static const int looks[] = {7, 15, 31, 63};
+enum { MIN_ROUNDS = 3, MAX_ROUNDS = 32, MAX_PACES = MAX_ROUNDS + 2 * WN_MAX_SAMPLES };
 
 const char *wn_ruling_name(wn_ruling ruling) {
-    static const char *const names[] = {"default_fastest", "tie", "confirmed", "default_rejected", "family_only"};
+    static const char *const names[] = {"default_fastest",  "tie",         "confirmed",
+                                        "default_rejected", "family_only", "kept"};
     return names[ruling];
 }
 
 typedef struct track {
-    wn_round_function *round;
-    void *user;
-    wn_random *random;
+    const wn_race_terms *terms;
     double spent; /* in the current stage */
+    double paces[MAX_PACES];
+    size_t pace_count;
 } track;
 
-/* Adds one sample to samples[i] for each runner ids[i], taken in random order. */
-static bool run_round(track *on, const size_t *ids, wn_samples *const *samples, size_t count) {
-    size_t places[WN_MAX_RUNNERS] = {0}, order[WN_MAX_RUNNERS] = {0};
-    double seconds[WN_MAX_RUNNERS] = {0};
+static bool pace_stepped(track *on, double pace) {
+    if (!(pace > 0) || on->pace_count == MAX_PACES)
+        return false;
+    const double before = on->pace_count ? on->paces[on->pace_count - 1] : pace;
+    on->paces[on->pace_count++] = pace;
+    return pace > before * PACE_STEP || before > pace * PACE_STEP;
+}
+
+static void shuffle(wn_random *random, size_t *places, size_t count) {
     for (size_t i = 0; i < count; i++) {
-        const size_t other = (size_t)wn_random_int(on->random, 0, (int64_t)i);
+        const size_t other = (size_t)wn_random_int(random, 0, (int64_t)i);
         places[i] = places[other];
         places[other] = i;
     }
+}
+
+/* Adds one sample to samples[i] for each runner ids[i], taken in the order of the indices in `places`. */
+static bool run_round(track *on, const size_t *ids, wn_samples *const *samples, const size_t *places, size_t count) {
+    size_t order[WN_MAX_RUNNERS] = {0};
     for (size_t i = 0; i < count; i++)
         order[i] = ids[places[i]];
-    if (!on->round(on->user, order, count, seconds))
+    wn_lap lap = {0};
+    if (!on->terms->lap(on->terms->user, order, count, &lap))
         return false;
-    for (size_t i = 0; i < count; i++) {
-        wn_samples *into = samples[places[i]];
-        into->seconds[into->count++] = seconds[i];
-        on->spent += seconds[i];
-    }
+    const bool stepped = pace_stepped(on, lap.pace);
+    for (size_t i = 0; i < count; i++)
+        wn_samples_add(samples[places[i]], (wn_reading){lap.readings[i].seconds, lap.readings[i].disturbed || stepped});
+    on->spent += lap.seconds;
     return true;
 }
 
@@ -61,10 +70,13 @@ typedef struct field {
  * mean of a runner's better half, in which an interrupted sample counts as only somewhat slow. */
 static double score_of(const wn_samples *samples, const double *middles) {
     double relative[WN_MAX_SAMPLES] = {0};
+    const bool dropping = wn_summarise(samples).dropped > 0;
+    int count = 0;
     for (int r = 0; r < samples->count; r++)
-        relative[r] = samples->seconds[r] / middles[r];
-    wn_sort_values(relative, (size_t)samples->count);
-    const int half = (samples->count + 1) / 2;
+        if (!dropping || !samples->disturbed[r])
+            relative[count++] = samples->seconds[r] / middles[r];
+    wn_sort_values(relative, (size_t)count);
+    const int half = (count + 1) / 2;
     double sum = 0;
     for (int r = 0; r < half; r++)
         sum += fmin(relative[r], relative[half / 4] * INTERRUPTED_RATIO);
@@ -95,12 +107,18 @@ static void sort_field(field *live, int rounds) {
     }
 }
 
-/* Either even its best sample is well behind the leader's typical one, by a slack that halves with each round; or the
- * paired interval puts it behind. */
+/* Either even its best sample is well behind the leader's typical one, by a slack that halves with each undisturbed
+ * round; or the paired interval puts it behind. */
 static bool is_clear_loser(const wn_samples *samples, const wn_samples *leader) {
-    const double slack = ldexp(1, -samples->count);
-    return samples->count >= 2 && (wn_samples_min(samples) > wn_samples_median(leader) * (1 + slack) ||
-                                   wn_paired_ratio(samples, leader).low > 1);
+    int clean = 0;
+    for (int r = 0; r < samples->count; r++)
+        clean += !samples->disturbed[r] && !leader->disturbed[r];
+    const int rounds = (clean + samples->count) / 2;
+    const double slack = rounds < 2 ? 4 : ldexp(1, -rounds), best = wn_summarise(samples).min;
+    /* A hypervisor's interruptions go unmarked, and the shorter a sample, the more they do to it. */
+    const int fewest = best > 20e-3 ? 1 : best > 1e-3 ? 2 : 3;
+    return (samples->count >= fewest && best > wn_summarise(leader).median * (1 + slack)) ||
+           wn_paired_ratio(samples, leader).low > 1;
 }
 
 static void drop_clear_losers(field *live) {
@@ -114,7 +132,8 @@ static void drop_clear_losers(field *live) {
     live->count = kept;
 }
 
-static bool find_fastest(track *on, wn_runner *runners, size_t count, size_t *fastest) {
+/* The leader and the runner-up, who is the leader again if all others were clear losers. */
+static bool find_fastest(track *on, wn_runner *runners, size_t count, size_t front[2]) {
     field live = {0};
     for (size_t i = 0; i < count; i++) {
         runners[i].samples.count = 0;
@@ -123,62 +142,116 @@ static bool find_fastest(track *on, wn_runner *runners, size_t count, size_t *fa
             live.samples[live.count++] = &runners[i].samples;
         }
     }
-    if (!live.count)
-        return false;
-    for (int rounds = 1; rounds <= MAX_ROUNDS && (live.count > 1 || rounds <= MIN_ROUNDS); rounds++) {
-        if (!run_round(on, live.ids, live.samples, live.count))
+    bool hurried = false;
+    for (int rounds = 1; live.count && rounds <= MAX_ROUNDS; rounds++) {
+        /* A leader that is left alone runs on until its time has an interval. */
+        if (live.count == 1 && wn_summarise(live.samples[0]).count >= (hurried ? MIN_ROUNDS : WN_FEWEST_FOR_INTERVAL))
+            break;
+        size_t places[WN_MAX_RUNNERS] = {0};
+        shuffle(on->terms->random, places, live.count);
+        if (!run_round(on, live.ids, live.samples, places, live.count))
             return false;
         sort_field(&live, rounds);
         drop_clear_losers(&live);
         /* Once time is short, what is left of it goes to those in front. */
-        if (rounds >= MIN_ROUNDS && on->spent > RACE_SECONDS && live.count > 1)
+        hurried = rounds >= MIN_ROUNDS && on->spent > on->terms->race_seconds;
+        if (hurried && live.count <= 2)
+            break;
+        if (hurried)
             live.count = live.count * 3 / 4;
     }
-    *fastest = live.ids[0];
-    return true;
+    front[0] = live.ids[0];
+    front[1] = live.ids[live.count > 1];
+    return live.count > 0;
 }
 
-/* The race's own samples cannot decide: the best of many looks good by luck alone. */
-static bool confirm(track *on, size_t leader, size_t incumbent, wn_samples *leader_fresh, wn_race_result *result) {
-    const size_t ids[] = {incumbent, leader};
-    wn_samples *const samples[] = {&result->default_fresh, leader_fresh};
+/* A gain ends the looking only where it is large beside the noise, so that the early looks add almost no risk. */
+static bool is_settled(wn_ratio speedup) {
+    const bool plain = speedup.low > MIN_SPEEDUP && 3 * (speedup.low - 1) > speedup.median - 1;
+    return plain || speedup.high < MIN_SPEEDUP || (speedup.median < 1 && speedup.high < CLEAR_SPEEDUP);
+}
+
+/* The race's own samples cannot decide: the best of many looks good by luck alone. Each look at the fresh ones is one
+ * more chance for noise to pass, so their number doubles from one to the next. */
+static bool confirm(track *on, size_t holder, size_t challenger, wn_race_result *result) {
+    const size_t ids[] = {holder, challenger};
+    wn_samples *const samples[] = {&result->default_fresh, &result->challenger_fresh};
+    samples[0]->count = samples[1]->count = 0;
     on->spent = 0;
-    for (size_t look = 0; look < WN_COUNT(looks) && on->spent <= CONFIRM_SECONDS; look++) {
-        while (leader_fresh->count < looks[look])
-            if (!run_round(on, ids, samples, 2))
-                return false;
-        result->speedup = wn_paired_ratio(&result->default_fresh, leader_fresh);
-        if (result->speedup.low > MIN_SPEEDUP || result->speedup.high < MIN_SPEEDUP)
+    result->challenger = challenger;
+    size_t first = 0; /* at random in one round, and the other in the next */
+    for (int look = WN_FEWEST_FOR_INTERVAL; samples[0]->count < WN_MAX_SAMPLES;) {
+        first = samples[0]->count % 2 ? 1 - first : (size_t)wn_random_int(on->terms->random, 0, 1);
+        if (!run_round(on, ids, samples, (const size_t[]){first, 1 - first}, 2))
+            return false;
+        result->speedup = wn_paired_ratio(samples[0], samples[1]);
+        const int pairs = result->speedup.pairs;
+        if (pairs >= WN_FEWEST_FOR_INTERVAL && on->spent > on->terms->confirm_seconds)
             break;
+        if (pairs >= look && is_settled(result->speedup))
+            break;
+        while (look <= pairs)
+            look *= 2;
     }
     return true;
 }
 
-bool wn_race(wn_runner *runners, size_t count, wn_round_function *round, void *user, wn_random *random,
-             wn_race_result *result) {
-    track on = {round, user, random};
-    *result = (wn_race_result){.speedup = {0, NAN, NAN, NAN}};
-    size_t leader = 0, incumbent = 0;
-    if (!find_fastest(&on, runners, count, &leader))
-        return false;
-    while (incumbent < count && !runners[incumbent].is_default)
-        incumbent++;
-    result->winner = leader;
-    if (incumbent == count || incumbent == leader) {
-        result->ruling = incumbent == leader ? WN_RULING_DEFAULT_FASTEST : WN_RULING_DEFAULT_REJECTED;
-        result->winner_seconds = wn_samples_median(&runners[leader].samples);
-        result->default_seconds = incumbent == leader ? result->winner_seconds : NAN;
+static bool is_faster(wn_ratio speedup) {
+    return speedup.low > 1 && speedup.median >= MIN_SPEEDUP;
+}
+
+/* One who holds the title and leads still meets the runner-up, if the race left room for that one to be clearly faster.
+ */
+static size_t challenger_of(const wn_runner *runners, size_t holder, const size_t front[2]) {
+    if (front[0] != holder)
+        return front[0];
+    const wn_ratio speedup = wn_paired_ratio(&runners[holder].samples, &runners[front[1]].samples);
+    return speedup.high > CLEAR_SPEEDUP ? front[1] : holder;
+}
+
+static bool rule_on_default(track *on, const wn_runner *runners, size_t count, const size_t front[2],
+                            wn_race_result *result) {
+    size_t holder = 0;
+    while (holder < count && !runners[holder].is_default)
+        holder++;
+    result->speedup = (wn_ratio){0, NAN, NAN, NAN};
+    result->winner = holder == count ? front[0] : challenger_of(runners, holder, front);
+    result->ruling = holder == count ? WN_RULING_DEFAULT_REJECTED : WN_RULING_DEFAULT_FASTEST;
+    if (holder == count || result->winner == holder)
         return true;
-    }
-    wn_samples leader_fresh = {0};
-    if (!confirm(&on, leader, incumbent, &leader_fresh, result))
+    if (!confirm(on, holder, result->winner, result))
         return false;
-    const bool faster = result->speedup.low > 1 && result->speedup.median >= MIN_SPEEDUP;
-    result->ruling = !runners[incumbent].eligible ? WN_RULING_FAMILY_ONLY
-                     : faster                     ? WN_RULING_CONFIRMED
+    result->ruling = !runners[holder].eligible    ? WN_RULING_FAMILY_ONLY
+                     : is_faster(result->speedup) ? WN_RULING_CONFIRMED
                                                   : WN_RULING_TIE;
-    result->winner = result->ruling == WN_RULING_TIE ? incumbent : leader;
-    result->default_seconds = wn_samples_median(&result->default_fresh);
-    result->winner_seconds = result->winner == leader ? wn_samples_median(&leader_fresh) : result->default_seconds;
+    if (result->ruling == WN_RULING_TIE)
+        result->winner = holder;
+    return true;
+}
+
+static bool rule(track *on, wn_runner *runners, size_t count, wn_race_result *result) {
+    size_t front[2], incumbent = 0;
+    if (!find_fastest(on, runners, count, front))
+        return false;
+    while (incumbent < count && !runners[incumbent].is_incumbent)
+        incumbent++;
+    if (incumbent == count)
+        return rule_on_default(on, runners, count, front, result);
+    const size_t challenger = challenger_of(runners, incumbent, front);
+    if (challenger != incumbent && !confirm(on, incumbent, challenger, result))
+        return false;
+    if (challenger != incumbent && is_faster(result->speedup))
+        return rule_on_default(on, runners, count, (const size_t[]){challenger, challenger}, result);
+    *result = (wn_race_result){incumbent, WN_RULING_KEPT, .speedup = {0, NAN, NAN, NAN}};
+    return true;
+}
+
+bool wn_race(wn_runner *runners, size_t count, const wn_race_terms *terms, wn_race_result *result) {
+    track on = {terms};
+    *result = (wn_race_result){0};
+    if (!rule(&on, runners, count, result))
+        return false;
+    result->drift = wn_spread_in_place(on.paces, on.pace_count);
+    result->pace = wn_median_in_place(on.paces, on.pace_count);
     return true;
 }

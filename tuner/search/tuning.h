@@ -3,11 +3,11 @@
 #define WN_TUNER_SEARCH_TUNING_H
 
 #include "tuner/measure/worker.h"
+#include "tuner/search/experience.h"
 #include "tuner/search/workload.h"
 
 typedef enum wn_job_state {
     WN_JOB_SKIPPED, /* not reached, or abandoned, before the deadline */
-    WN_JOB_STARTED,
     WN_JOB_TUNED,
     WN_JOB_CURRENT,  /* its stored winner still stands */
     WN_JOB_DECLINED, /* no choice of the family accepts it */
@@ -24,7 +24,10 @@ typedef struct wn_job {
     wn_job_state state;
     const char *failure;
     wn_race_record race; /* race.winner is NULL unless it is tuned or current */
+    int64_t count; /* of calls, in the workload that last had it */
+    bool wanted; /* the last workload has it, or a choice for that has it as a child */
     double cost;         /* the default's estimate, times the count */
+    unsigned pass;       /* the last that came to it */
 } wn_job;
 
 typedef struct wn_tuning wn_tuning;
@@ -32,7 +35,7 @@ typedef struct wn_tuning wn_tuning;
 /* `activity` says what is being done for the job, and is NULL once the job has its final state. */
 typedef void wn_progress_function(void *user, const wn_tuning *tuning, const wn_job *job, const char *activity);
 
-/* Serves one thread count. Set the fields up to `again`, and leave the rest 0. */
+/* Serves one thread count. Set the fields up to `stale`, and leave the rest 0. */
 struct wn_tuning {
     const wn_context *context; /* with no table, so that its defaults are those of an untuned run */
     wn_db *db;
@@ -41,13 +44,20 @@ struct wn_tuning {
     wn_progress_function *progress; /* may be NULL */
     void *user;
     bool exhaustive;
-    bool again; /* what was stored before this tuning began does not count */
+    bool lone;     /* its problems are called by themselves, and are no model's nodes */
+    bool again;    /* what was stored before does not count */
+    int64_t stale; /* with `again`: the serial of the last such race */
     wn_workload problems;
     struct {
-        wn_job **items; /* one for each of the problems: the workload's first, then children */
+        wn_job **items; /* one for each of the problems: in their order */
         size_t count, capacity;
     } jobs;
     size_t own_count; /* of jobs that are not children */
+    wn_experience experience;
+    unsigned passes, contests; /* so far */
+    /* What the races saw of the device's own speed: the time of some fixed work, and its spread within one race. */
+    double least_pace, most_drift;
+    size_t races, slowed_races;
     wn_pool pool;
 };
 
@@ -69,9 +79,27 @@ typedef struct wn_wishes {
 wn_status wn_tune_one(wn_tuning *tuning, const char *problem, bool streamed, const wn_wishes *wishes,
                       const wn_job **job, wn_error *error);
 
+/* Whether the last wn_tune left nothing to do. */
+bool wn_tuning_is_complete(const wn_tuning *tuning);
+
+/* Whether the job has a winner, but fewer of its choices were tried than the tuning asks for. */
+bool wn_job_is_partial(const wn_tuning *tuning, const wn_job *job);
+
+/* Also ends the worker's process. */
 void wn_tuning_release(wn_tuning *tuning);
 
 /* The job for a problem's key; NULL if it has none. */
 const wn_job *wn_tuning_job(const wn_tuning *tuning, const wn_workload_item *item);
+
+/* For contests */
+
+wn_effort wn_tuning_effort(const wn_tuning *tuning);
+void wn_tuning_report(const wn_tuning *tuning, const wn_job *job, const char *activity);
+void wn_tuning_note_pace(wn_tuning *tuning, double pace, double drift);
+
+/* Tunes the children of one of the job's choices, until about this time. `favoured` is for a choice that is predicted to
+ * win, or known to. */
+wn_status wn_tune_children(wn_tuning *tuning, const wn_job *parent, const wn_choice *choice, bool favoured,
+                           double until, wn_error *error);
 
 #endif
