@@ -10,7 +10,7 @@
 
 #include "ops/variant.h"
 
-/* Branch misses are turned off, and the task clock is mapped to an event that does not exist. */
+/* Branch misses are turned off, and the task clock is mapped to an event that stays at 0. */
 #define SCRIPTED_COUNTERS                                                                                              \
     "cycles=sde:::scripted::cycles,instructions=sde:::scripted::instructions,branch_misses=,"                          \
     "cache_misses=sde:::scripted::misses,task_clock_ns=sde:::scripted::nothing,energy_uj=sde:::scripted::energy"

@@ -128,18 +128,20 @@ Test(identity, dmi_names_the_board_unless_it_was_left_blank) {
 }
 
 Test(identity, each_field_that_differs_is_named) {
-    wn_device devices[] = {{.cpu = "a", .board = "a", .top_mhz = 1000},
-                           {.cpu = "b", .board = "a", .top_mhz = 1000},
-                           {.cpu = "a", .board = "a", .top_mhz = 1000, .features = WN_FEATURE_AVX2},
-                           {.cpu = "a", .board = "a", .top_mhz = 1000, .cache_bytes = {1024}},
-                           {.cpu = "a", .board = "b", .top_mhz = 1000},
-                           {.cpu = "a", .board = "a", .top_mhz = 1500}};
-    for (size_t i = 0; i < WN_COUNT(devices); i++) {
-        wn_device_identify(&devices[i]);
-        cr_assert_eq(wn_device_difference(devices[0].id, devices[i].id), (wn_device_field)i);
+    wn_device device = {.cpu = "a", .board = "a", .top_mhz = 1000};
+    wn_device_identify(&device);
+    for (wn_device_field field = WN_FIELD_NONE; field <= WN_FIELD_FREQUENCY; field++) {
+        wn_device other = device;
+        other.cpu[0] = field == WN_FIELD_CPU ? 'b' : 'a';
+        other.features = field == WN_FIELD_FEATURES ? WN_FEATURE_AVX2 : 0;
+        other.cache_bytes[2] = field == WN_FIELD_CACHES ? 1024 : 0;
+        other.board[0] = field == WN_FIELD_BOARD ? 'b' : 'a';
+        other.top_mhz = field == WN_FIELD_FREQUENCY ? 1500 : 1000;
+        wn_device_identify(&other);
+        cr_assert_eq(wn_device_difference(device.id, other.id), field);
     }
     ASSERT_HAS(wn_table_refusal(WN_FIELD_BOARD), "its board differs");
-    cr_assert_eq(wn_device_difference(devices[0].id, "short"), WN_FIELD_CPU);
+    cr_assert_eq(wn_device_difference(device.id, "short"), WN_FIELD_CPU);
 }
 
 Test(identity, kinds_of_core_come_from_capacity_then_frequency_and_model) {

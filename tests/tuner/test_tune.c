@@ -231,7 +231,7 @@ Test(tuner, counters_that_the_machine_has_are_stored_and_no_others) {
     cr_assert_str_eq(query("winnow.db", "SELECT name, count(*), min(value) > 0 FROM counters GROUP BY name"),
                      "cache_misses|2|1\ncycles|2|1\ninstructions|2|1\ntask_clock_ns|2|1");
     ASSERT_HAS(PLANTED("explain", TWICE).out, " cycles ");
-    ASSERT_HAS(PLANTED("doctor").out, "missing: branch_misses;");
+    ASSERT_HAS(PLANTED("doctor").out, "missing: branch_misses");
 }
 
 Test(tuner, with_no_counters_tuning_works_and_doctor_says_why) {

@@ -71,7 +71,7 @@ void wn_print_bound(const json_t *bound) {
         printf(" is %.0f%% of the peak", 100 * compute);
     printf("; %.1f GB/s", wn_figure_at(bound, "gbps"));
     if (isnan(memory))
-        printf(" (no bandwidth was measured for %s)\n", level);
+        printf(" (no bandwidth was measured for %s; try tune --again)\n", level);
     else
         printf(" is %.0f%% of what %s allows\n", 100 * memory, level);
     if (caveat(by, compute, memory))

@@ -225,7 +225,7 @@ static wn_status time_choices(workbench *self, const json_t *choices, json_t *an
     return wn_json_set(answer, "pace", json_real(wn_pace()), error);
 }
 
-static wn_status count_choice(workbench *self, const char *text, json_t *answer, wn_error *error) {
+static wn_status count_choice(workbench *self, const char *text, bool energy, json_t *answer, wn_error *error) {
     wn_server_step(self->server, 0, CHORE_SECONDS);
     if (!self->counters_opened)
         wn_counters_open(&self->counters);
@@ -234,11 +234,12 @@ static wn_status count_choice(workbench *self, const char *text, json_t *answer,
     wn_counter values[WN_MAX_COUNTERS];
     size_t count;
     WN_TRY(find_sampler(self, 0, text, &sampler, error));
-    WN_TRY(wn_sample_counters(sampler, &self->counters, values, &count, error));
+    WN_TRY(wn_sample_counters(sampler, &self->counters, energy, values, &count, error));
     json_t *counters = json_object();
     WN_TRY(wn_json_set(answer, "counters", counters, error));
     for (size_t i = 0; i < count; i++)
-        WN_TRY(wn_json_set(counters, values[i].name, json_real(values[i].value), error));
+        WN_TRY(wn_json_set(counters, values[i].name,
+                           json_pack("{s:f, s:i}", "value", values[i].value, "threads", values[i].threads), error));
     return WN_OK;
 }
 
@@ -254,8 +255,8 @@ static wn_status take_step(workbench *self, const char *step, const json_t *requ
         return wn_fail(error, WN_ERROR_ARGUMENT, "the worker has no problem or no choice");
     if (strcmp(step, "time") == 0)
         return time_choices(self, choices, answer, error);
-    if (strcmp(step, "count") == 0)
-        return count_choice(self, first, answer, error);
+    if (strcmp(step, "count") == 0 || strcmp(step, "count_with_energy") == 0)
+        return count_choice(self, first, strcmp(step, "count") != 0, answer, error);
     return check_choice(self, first, strcmp(step, "screen") == 0 ? WN_CHECK_SCREEN : WN_CHECK_THOROUGH, answer, error);
 }
 

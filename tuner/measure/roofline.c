@@ -4,9 +4,11 @@
 #include <math.h>
 #include <sched.h>
 #include <string.h>
+#include <time.h>
 
 #include "core/platform_sysfs.h"
 #include "tuner/measure/clock.h"
+#include "tuner/measure/service.h"
 #include "variants/simd/peak.h"
 
 #define BURST_SECONDS 0.5e-3
@@ -16,17 +18,23 @@
 #define LEAST_MEMORY_BYTES ((double)(32 << 20))
 #define MOST_MEMORY_BYTES ((double)(512 << 20))
 
+/* A whole pass through memory would seldom go uninterrupted on a busy machine, so a burst reads the next few pieces. */
+#define PIECE_BYTES ((size_t)1 << 20)
+
 typedef struct rig {
     const wn_context *context;
     const wn_peak_loops *loops;
     int threads;
     double deadline;
-    int64_t repeats;
+    int64_t repeats, done; /* in this burst, and before it */
     double (*multiply)(int64_t iterations);
     double operations; /* that one member did in the last burst */
     char *data;
-    size_t stride, bytes; /* each member has a part of its own, and reads so much of it */
-    bool late;            /* a member could not fill its part in time */
+    size_t stride, bytes;          /* each member has a part of its own, and reads so much of it */
+    size_t piece;                  /* what one repeat reads */
+    size_t filled[WN_MAX_THREADS]; /* how much of its part each member had time to write */
+    wn_member_function *work;
+    double worked[WN_MAX_THREADS]; /* each member's own seconds in the last burst */
     int cpus[WN_MAX_THREADS];
 } rig;
 
@@ -37,23 +45,46 @@ static void on_each(rig *self, wn_member_function *function) {
         function(self, &(wn_member){0, 1});
 }
 
-/* The seconds that one repeat takes; NAN if the time is up. */
-static double best_seconds(rig *self, wn_member_function *function) {
-    double best = NAN;
+static double thread_seconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static void time_member(void *argument, const wn_member *member) {
+    rig *self = argument;
+    const double start = thread_seconds();
+    self->work(self, member);
+    self->worked[member->number] = thread_seconds() - start;
+}
+
+/* The seconds that one repeat takes; NAN if the time is up. On a machine so busy that the members never run at once,
+ * their own time stands in for the clock's, which would measure the scheduler. */
+static double best_seconds(rig *self, wn_member_function *work) {
+    double together = NAN, apart = NAN;
     int bursts = 0;
+    self->work = work;
     self->repeats = 1;
-    for (const double end = wn_now() + FIGURE_SECONDS; wn_now() < (bursts < 3 ? self->deadline : end);) {
+    self->done = 0;
+    for (const double end = wn_now() + FIGURE_SECONDS;
+         wn_now() < (bursts < 2 ? self->deadline : fmin(end, self->deadline));) {
         const double start = wn_now();
-        on_each(self, function);
-        const double seconds = wn_now() - start;
-        best = fmin(best, seconds / (double)self->repeats);
-        /* By the best rate, since an interruption makes a short burst look long. */
-        if (best * (double)self->repeats < BURST_SECONDS)
-            self->repeats *= 2;
-        else
-            bursts++;
+        on_each(self, time_member);
+        const double seconds = wn_now() - start, repeats = (double)self->repeats;
+        double longest = 1e-6;
+        for (int member = 0; member < self->threads; member++)
+            longest = fmax(longest, self->worked[member]);
+        self->done += self->repeats;
+        if (longest < BURST_SECONDS)
+            self->repeats = (int64_t)ceil(repeats * fmin(1.5 * BURST_SECONDS / longest, 64));
+        if (longest < BURST_SECONDS / 2)
+            continue;
+        bursts++;
+        apart = fmin(apart, longest / repeats);
+        if (seconds < 1.1 * longest)
+            together = fmin(together, seconds / repeats);
     }
-    return bursts ? best : NAN;
+    return isnan(together) ? apart : together;
 }
 
 static void multiply(void *argument, const wn_member *member) {
@@ -73,16 +104,16 @@ static void note_cpu(void *argument, const wn_member *member) {
     ((rig *)argument)->cpus[member->number] = sched_getcpu();
 }
 
+/* NAN where the members had to wait for their CPUs each time. */
 static double measure_team_us(rig *self) {
     double best = INFINITY;
-    for (int i = 0; i < 200 && (i == 0 || wn_now() < self->deadline); i++) {
+    const double end = wn_now() + FIGURE_SECONDS;
+    for (int i = 0; i < 200 && (i < 2 || wn_now() < end); i++) {
         const double start = wn_now();
         on_each(self, note_cpu);
         best = fmin(best, wn_now() - start);
-        if (wn_now() - start > FIGURE_SECONDS / 8)
-            break;
     }
-    return self->threads > 1 ? best * 1e6 : 0;
+    return self->threads == 1 ? 0 : best < BURST_SECONDS ? best * 1e6 : NAN;
 }
 
 /* Adds up the caches of the members' CPUs, each cache once. */
@@ -102,33 +133,40 @@ static void size_caches(const rig *self, double total[WN_LEVEL_MEMORY]) {
 
 /* Pages that were never written are all one page of zeros. */
 static void fill(void *argument, const wn_member *member) {
-    enum { PIECE = 1 << 20 };
     rig *self = argument;
     char *part = self->data + self->stride * (size_t)member->number;
     size_t done = 0;
-    for (; done < self->bytes && wn_now() < self->deadline; done += PIECE)
-        memset(part + done, 1, (size_t)wn_min(PIECE, (int64_t)(self->bytes - done)));
-    if (done < self->bytes)
-        __atomic_store_n(&self->late, true, __ATOMIC_RELAXED);
+    for (; done < self->bytes && wn_now() < self->deadline - 3 * FIGURE_SECONDS; done += self->piece)
+        memset(part + done, 1, self->piece);
+    self->filled[member->number] = done;
 }
 
 static void read_part(void *argument, const wn_member *member) {
     const rig *self = argument;
-    for (int64_t i = 0; i < self->repeats; i++)
-        self->loops->read(self->data + self->stride * (size_t)member->number, self->bytes);
+    const char *part = self->data + self->stride * (size_t)member->number;
+    size_t at = (size_t)self->done * self->piece % self->bytes;
+    for (int64_t i = 0; i < self->repeats; i++) {
+        self->loops->read(part + at, self->piece);
+        at = at + self->piece < self->bytes ? at + self->piece : 0;
+    }
 }
 
-static double measure_gbps(rig *self, double team_bytes) {
-    self->bytes = (size_t)(team_bytes / self->threads / WN_PEAK_READ_BYTES) * WN_PEAK_READ_BYTES;
+/* Fresh pages are slow to come by, so fewer bytes will do, down to `least_bytes`. */
+static double measure_gbps(rig *self, double team_bytes, double least_bytes) {
+    const size_t share = (size_t)(team_bytes / self->threads);
+    self->piece = share < PIECE_BYTES ? share - share % WN_PEAK_READ_BYTES : PIECE_BYTES;
+    self->bytes = self->piece ? share - share % self->piece : 0;
     self->stride = (size_t)wn_round_up((int64_t)self->bytes, 4096);
     const wn_allocator *allocator = &self->context->allocator;
     self->data = self->bytes ? allocator->allocate(allocator->user, self->stride * (size_t)self->threads, 4096) : NULL;
     if (!self->data)
         return NAN;
     on_each(self, fill);
-    const double seconds = self->late ? NAN : best_seconds(self, read_part);
+    for (int member = 0; member < self->threads; member++)
+        self->bytes = self->filled[member] < self->bytes ? self->filled[member] : self->bytes;
+    const double seconds = (double)self->bytes * self->threads > least_bytes ? best_seconds(self, read_part) : NAN;
     wn_release(allocator, self->data);
-    return (double)self->bytes * self->threads / seconds * 1e-9;
+    return (double)self->piece * self->threads / seconds * 1e-9;
 }
 
 /* A level is read through data that fills at most half of it, and overflows those before it. */
@@ -137,12 +175,12 @@ static void measure_levels(rig *self, wn_roofline *roofline) {
     for (int level = 0; level < WN_LEVEL_MEMORY; level++) {
         const double size = roofline->cache_bytes[level], bytes = before > 0 ? fmin(size / 2, 4 * before) : size / 2;
         if (bytes > before)
-            roofline->gbps[level] = measure_gbps(self, bytes);
+            roofline->gbps[level] = measure_gbps(self, bytes, before);
         before = fmax(before, size);
     }
     const double bytes = fmin(fmax(4 * before, LEAST_MEMORY_BYTES), MOST_MEMORY_BYTES);
-    if (bytes >= 2 * before)
-        roofline->gbps[WN_LEVEL_MEMORY] = measure_gbps(self, bytes);
+    if (bytes > 2 * before)
+        roofline->gbps[WN_LEVEL_MEMORY] = measure_gbps(self, bytes, fmax(2 * before, LEAST_MEMORY_BYTES / 4));
 }
 
 void wn_measure_roofline(const wn_context *context, bool whole_team, wn_roofline *roofline) {
@@ -197,3 +235,12 @@ wn_roofline wn_roofline_of(const json_t *json) {
     }
     return roofline;
 }
+
+static wn_status serve(const wn_server *server, void **state, const json_t *request, json_t *answer, wn_error *error) {
+    (void)state, (void)request;
+    wn_roofline roofline;
+    wn_measure_roofline(server->context, true, &roofline);
+    return wn_json_set(answer, "roofline", wn_roofline_json(&roofline), error);
+}
+
+const wn_service wn_roofline_service = {"roofline", serve};

@@ -191,20 +191,16 @@ wn_status wn_sampler_start(wn_sampler *sampler, wn_rig *rig, const wn_plan *plan
     return size_samples(sampler, error);
 }
 
-wn_status wn_sample_counters(const wn_sampler *sampler, wn_counters *counters, wn_counter values[WN_MAX_COUNTERS],
-                             size_t *count, wn_error *error) {
+wn_status wn_sample_counters(const wn_sampler *sampler, wn_counters *counters, bool energy,
+                             wn_counter values[WN_MAX_COUNTERS], size_t *count, wn_error *error) {
     const wn_timed *timed = &sampler->timed;
+    const wn_rig *rig = sampler->rig;
     *count = 0;
     if (!counters->count)
         return WN_OK;
-    wn_status status = timed->run(timed->user, timed->warm_up, error);
-    for (int i = 0; i < timed->laps && status == WN_OK; i++) {
-        status = timed->prepare ? timed->prepare(timed->user, error) : WN_OK;
-        wn_counters_start(counters);
-        if (status == WN_OK)
-            status = timed->run(timed->user, timed->batch, error);
-        wn_counters_stop(counters);
-    }
-    *count = wn_counters_take(counters, timed->laps * timed->batch, values);
-    return status;
+    WN_TRY(timed->run(timed->user, timed->warm_up, error));
+    const wn_count_request request = {
+        sampler->plan,  rig->inputs, rig->outputs, rig->scratch, timed->laps * timed->batch,
+        timed->prepare, timed->user, energy};
+    return wn_counters_count(counters, &request, values, count, error);
 }

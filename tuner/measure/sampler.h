@@ -51,7 +51,7 @@ typedef struct wn_sampler {
 wn_status wn_sampler_start(wn_sampler *sampler, wn_rig *rig, const wn_plan *plan, wn_error *error);
 
 /* Runs one more sample under the counters instead of the clock, and gives their values per run. */
-wn_status wn_sample_counters(const wn_sampler *sampler, wn_counters *counters, wn_counter values[WN_MAX_COUNTERS],
-                             size_t *count, wn_error *error);
+wn_status wn_sample_counters(const wn_sampler *sampler, wn_counters *counters, bool energy,
+                             wn_counter values[WN_MAX_COUNTERS], size_t *count, wn_error *error);
 
 #endif

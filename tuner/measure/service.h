@@ -29,4 +29,7 @@ void wn_server_step(const wn_server *server, size_t index, double seconds);
 /* Vets, checks, times and counts the choices of one problem. */
 extern const wn_service wn_problem_service;
 
+/* Measures the "roofline" of the whole team. */
+extern const wn_service wn_roofline_service;
+
 #endif

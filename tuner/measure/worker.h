@@ -72,7 +72,8 @@ wn_status wn_worker_check(wn_worker *worker, const char *choice, wn_depth depth,
 wn_status wn_worker_time(wn_worker *worker, const char *const *choices, size_t count, wn_reading *readings,
                          double *pace, wn_finding *finding, wn_error *error);
 
-/* Fills in the counters of the measurement's choice. */
-wn_status wn_worker_count(wn_worker *worker, wn_measurement *measurement, wn_finding *finding, wn_error *error);
+/* Fills in the counters of the measurement's choice. Energy takes about 50 ms more, where it can be read. */
+wn_status wn_worker_count(wn_worker *worker, wn_measurement *measurement, bool energy, wn_finding *finding,
+                          wn_error *error);
 
 #endif

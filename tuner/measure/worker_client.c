@@ -253,17 +253,19 @@ wn_status wn_worker_time(wn_worker *worker, const char *const *choices, size_t c
     return WN_OK;
 }
 
-wn_status wn_worker_count(wn_worker *worker, wn_measurement *measurement, wn_finding *finding, wn_error *error) {
+wn_status wn_worker_count(wn_worker *worker, wn_measurement *measurement, bool energy, wn_finding *finding,
+                          wn_error *error) {
     json_t *answer, *value;
     const char *name;
-    WN_TRY(ask(worker, "count", &measurement->choice, 1, &answer, finding, error));
+    WN_TRY(ask(worker, energy ? "count_with_energy" : "count", &measurement->choice, 1, &answer, finding, error));
     measurement->counter_count = 0;
     json_object_foreach(json_object_get(answer, "counters"), name, value) {
         if (measurement->counter_count == WN_MAX_COUNTERS)
             break;
         wn_counter *counter = &measurement->counters[measurement->counter_count++];
         snprintf(counter->name, sizeof counter->name, "%s", name);
-        counter->value = json_number_value(value);
+        counter->value = wn_figure_at(value, "value");
+        counter->threads = (int)wn_count_at(value, "threads");
     }
     json_decref(answer);
     return WN_OK;

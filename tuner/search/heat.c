@@ -86,8 +86,10 @@ static bool has_time(const wn_candidate *c) {
 static void recall_best(wn_contest *contest) {
     for (int recalled = 0; !contest->winner && recalled < MIN_CHALLENGERS; recalled++) {
         wn_candidate *best = NULL;
-        for (wn_candidate *c = contest->candidates.items; c < contest->candidates.items + contest->candidates.count; c++)
-            if (c->eligible && !c->picked && has_time(c) && (!best || c->measurement.relative < best->measurement.relative))
+        for (wn_candidate *c = contest->candidates.items; c < contest->candidates.items + contest->candidates.count;
+             c++)
+            if (c->eligible && !c->picked && has_time(c) &&
+                (!best || c->measurement.relative < best->measurement.relative))
                 best = c;
         if (best)
             best->picked = true;
@@ -120,8 +122,8 @@ static bool time_lap(void *user, const size_t *order, size_t count, wn_lap *lap)
         choices[i] = self->running[order[i]]->measurement.choice;
     wn_finding finding;
     const double started = wn_now();
-    self->status =
-        wn_worker_time(&self->contest->tuning->worker, choices, count, lap->readings, &lap->pace, &finding, self->error);
+    self->status = wn_worker_time(&self->contest->tuning->worker, choices, count, lap->readings, &lap->pace, &finding,
+                                  self->error);
     lap->seconds = wn_now() - started;
     if (self->status == WN_OK && !finding.passed)
         self->status = note_finding(self->contest, self->running[order[finding.culprit]], &finding, self->error);
@@ -137,7 +139,8 @@ static wn_status count_events(heat *self, size_t winner) {
         if (who->measurement.counter_count || !(i == winner || who->is_default || close))
             continue;
         wn_finding finding;
-        WN_TRY(wn_worker_count(&self->contest->tuning->worker, &who->measurement, &finding, self->error));
+        WN_TRY(wn_worker_count(&self->contest->tuning->worker, &who->measurement, i == winner || who->is_default,
+                               &finding, self->error));
         WN_TRY(note_finding(self->contest, who, &finding, self->error));
     }
     return WN_OK;
@@ -216,7 +219,8 @@ static void record_result(const heat *self, const wn_race_result *result) {
             race->default_us = self->running[i]->measurement.median_us;
 }
 
-/* A choice that fails while it is timed, or in its thorough check, is rejected, and the race starts again without it. */
+/* A choice that fails while it is timed, or in its thorough check, is rejected, and the race starts again without it.
+ */
 static wn_status race_until_decided(heat *self) {
     wn_contest *contest = self->contest;
     wn_random random = {(uint64_t)(wn_now() * 1e9)};
