@@ -7,31 +7,30 @@
 #include "db/schema.h"
 #include "db/sql.h"
 
-enum { HEADER_BYTES = 100, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68, BUSY_MILLISECONDS = 30000 };
+enum { HEADER_BYTES = 100, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 };
 
 static int64_t big_endian(const unsigned char *bytes) {
     return (int64_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
 }
 
 /* We read the header ourselves: merely opening someone else's database can make SQLite create files beside it, or
- * replay its journal. */
-static wn_status check_header(const char *path, wn_db_mode mode, wn_error *error) {
+ * replay its journal. A creator writes the header first, and in one piece. */
+static wn_status check_header(const char *path, wn_error *error) {
     unsigned char header[HEADER_BYTES];
     FILE *file = fopen(path, "rb");
     if (!file)
         return wn_fail(error, WN_ERROR_IO, "%s: cannot open the database: %s", path, strerror(errno));
     const size_t size = fread(header, 1, sizeof header, file);
+    const bool empty = size == 0 && !ferror(file);
     fclose(file);
+    if (empty) /* a tuner is creating it, or was stopped while it did */
+        return WN_OK;
     if (size < sizeof header || memcmp(header, "SQLite format 3", 16) != 0)
         return wn_fail(error, WN_ERROR_FORMAT, "%s: not a database; name a file that winnow tune wrote", path);
     if (big_endian(header + APPLICATION_ID_AT) != WN_DB_APPLICATION_ID)
         return wn_fail(error, WN_ERROR_FORMAT,
                        "%s: an SQLite database, but not Winnow's; name a file that winnow tune wrote", path);
-    const int64_t version = big_endian(header + USER_VERSION_AT);
-    if (mode == WN_DB_READ && version < (int64_t)wn_current_schema.version)
-        return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s: the database has an older schema; winnow tune upgrades it",
-                       path);
-    return wn_db_check_version(path, version, &wn_current_schema, error);
+    return wn_db_check_version(path, big_endian(header + USER_VERSION_AT), &wn_current_schema, error);
 }
 
 static wn_status check_file(const char *path, wn_db_mode mode, wn_error *error) {
@@ -45,7 +44,51 @@ static wn_status check_file(const char *path, wn_db_mode mode, wn_error *error) 
     }
     if (!S_ISREG(status.st_mode))
         return wn_fail(error, WN_ERROR_IO, "%s: not a regular file, so not a database", path);
-    return status.st_size == 0 && mode == WN_DB_WRITE ? WN_OK : check_header(path, mode, error);
+    return check_header(path, error);
+}
+
+/* With the statements that were kept for it. */
+static void close_handle(wn_db *db) {
+    for (sqlite3_stmt *kept; db->handle && (kept = sqlite3_next_stmt(db->handle, NULL));)
+        sqlite3_finalize(kept);
+    sqlite3_close(db->handle);
+    db->handle = NULL;
+}
+
+static wn_status open_handle(wn_db *db, const char *name, int flags, wn_error *error) {
+    const int code = sqlite3_open_v2(name, &db->handle, flags, NULL);
+    if (code == SQLITE_CANTOPEN && !wn_sql_out_of_room(db))
+        return wn_fail(error, WN_ERROR_IO, "%s: cannot open the database; check that its folder exists and is writable",
+                       db->path);
+    if (code != SQLITE_OK)
+        return wn_sql_failure(db, error);
+    sqlite3_busy_timeout(db->handle, WN_DB_BUSY_MILLISECONDS);
+    return wn_sql_script(db, "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF", error);
+}
+
+/* NORMAL leaves out one of a commit's syncs, whose work the journal's checksums do. */
+static wn_status start_writing(wn_db *db, wn_error *error) {
+    if (sqlite3_db_readonly(db->handle, "main"))
+        return wn_fail(error, WN_ERROR_IO, "%s: the database is read-only; tune into a copy of it", db->path);
+    WN_TRY(wn_sql_script(db, "PRAGMA synchronous = NORMAL", error));
+    return wn_db_migrate(db, &wn_current_schema, error);
+}
+
+/* An empty file reads as a database with nothing in it. Since a reader may not give it a schema, one in memory stands
+ * in for it. */
+static wn_status start_reading(wn_db *db, wn_error *error) {
+    int64_t pages, version;
+    WN_TRY(wn_sql_int(db, (wn_sql){"PRAGMA page_count"}, &pages, error));
+    if (pages == 0) {
+        close_handle(db);
+        WN_TRY(open_handle(db, ":memory:", SQLITE_OPEN_READWRITE, error));
+        return wn_db_migrate(db, &wn_current_schema, error);
+    }
+    WN_TRY(wn_sql_int(db, (wn_sql){"PRAGMA user_version"}, &version, error));
+    if (version < (int64_t)wn_current_schema.version)
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s: the database has an older schema; winnow tune upgrades it",
+                       db->path);
+    return wn_db_check_version(db->path, version, &wn_current_schema, error);
 }
 
 static wn_status attach(wn_db *db, wn_db_mode mode, wn_error *error) {
@@ -54,20 +97,10 @@ static wn_status attach(wn_db *db, wn_db_mode mode, wn_error *error) {
     if (!name)
         return wn_out_of_memory(error);
     const int flags = mode == WN_DB_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
-    const int code = sqlite3_open_v2(name, &db->handle, flags, NULL);
+    const wn_status status = open_handle(db, name, flags, error);
     sqlite3_free(name);
-    if (code == SQLITE_CANTOPEN)
-        return wn_fail(error, WN_ERROR_IO, "%s: cannot open the database; check that its folder exists and is writable",
-                       db->path);
-    if (code != SQLITE_OK)
-        return wn_sql_failure(db, error);
-    sqlite3_busy_timeout(db->handle, BUSY_MILLISECONDS);
-    WN_TRY(wn_sql_script(db, "PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF", error));
-    if (mode == WN_DB_READ)
-        return WN_OK;
-    if (sqlite3_db_readonly(db->handle, "main"))
-        return wn_fail(error, WN_ERROR_IO, "%s: the database is read-only; tune into a copy of it", db->path);
-    return wn_db_migrate(db, &wn_current_schema, error);
+    WN_TRY(status);
+    return mode == WN_DB_READ ? start_reading(db, error) : start_writing(db, error);
 }
 
 wn_status wn_db_open(const wn_allocator *allocator, const char *path, wn_db_mode mode, wn_db **opened,
@@ -96,7 +129,7 @@ void wn_db_close(wn_db *db) {
     if (!db)
         return;
     const wn_allocator allocator = db->allocator;
-    sqlite3_close(db->handle);
+    close_handle(db);
     wn_release(&allocator, db);
 }
 

@@ -1,15 +1,37 @@
 #include "db/sql.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* A failed commit leaves its errno with the file, and not always with the connection. */
+bool wn_sql_out_of_room(const wn_db *db) {
+    const int code = sqlite3_errcode(db->handle);
+    if (code != SQLITE_IOERR && code != SQLITE_CANTOPEN)
+        return code == SQLITE_FULL;
+    int causes[] = {sqlite3_system_errno(db->handle), 0};
+    if (code == SQLITE_IOERR)
+        sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_LAST_ERRNO, &causes[1]);
+    for (size_t i = 0; i < WN_COUNT(causes); i++)
+        if (causes[i] == ENOSPC || causes[i] == EDQUOT || causes[i] == EFBIG)
+            return true;
+    return false;
+}
+
 wn_status wn_sql_failure(const wn_db *db, wn_error *error) {
     const char *cause = sqlite3_errmsg(db->handle);
+    if (wn_sql_out_of_room(db))
+        return wn_fail(error, WN_ERROR_IO,
+                       "%s: the disk is full, or the file may not grow; what was stored is kept, so make room and run "
+                       "the same command again",
+                       db->path);
     if (sqlite3_extended_errcode(db->handle) == SQLITE_READONLY_ROLLBACK)
-        return wn_fail(error, WN_ERROR_IO, "%s: a tuner was stopped while writing; run winnow tune again to recover it",
+        return wn_fail(error, WN_ERROR_IO,
+                       "%s: a tuner was stopped while writing, and undoing that needs write access; open it once as a "
+                       "user who has that, or copy it with its -journal file",
                        db->path);
     switch (sqlite3_errcode(db->handle)) {
     case SQLITE_NOMEM: return wn_out_of_memory(error);
@@ -50,13 +72,46 @@ static wn_status step_through(wn_db *db, sqlite3_stmt *statement, wn_sql sql, wn
     return code == SQLITE_DONE ? WN_OK : wn_sql_failure(db, error);
 }
 
-wn_status wn_sql_each(wn_db *db, wn_sql sql, wn_sql_row_function *visit, void *user, wn_error *error) {
+/* Compiling takes longer than running, so each statement is kept until the connection closes. Texts are fixed, so
+ * there are few. */
+static sqlite3_stmt *statement_for(wn_db *db, const char *text) {
     sqlite3_stmt *statement = NULL;
-    if (sqlite3_prepare_v2(db->handle, sql.text, -1, &statement, NULL) != SQLITE_OK)
+    while ((statement = sqlite3_next_stmt(db->handle, statement)))
+        if (!sqlite3_stmt_busy(statement) && strcmp(sqlite3_sql(statement), text) == 0)
+            return statement;
+    sqlite3_prepare_v2(db->handle, text, -1, &statement, NULL);
+    return statement;
+}
+
+static wn_status try_each(wn_db *db, wn_sql sql, wn_sql_row_function *visit, void *user, wn_error *error) {
+    sqlite3_stmt *statement = statement_for(db, sql.text);
+    if (!statement)
         return wn_sql_failure(db, error);
     const wn_status status = step_through(db, statement, sql, visit, user, error);
-    sqlite3_finalize(statement);
+    sqlite3_reset(statement);
+    sqlite3_clear_bindings(statement);
     return status;
+}
+
+/* A tuner that is killed in a commit leaves a journal that must be played back before anything can be read, and a
+ * read-only connection will not do that. One that may write does it at its first look. */
+static bool undo_unfinished_commit(const wn_db *db) {
+    sqlite3 *writer;
+    bool undone =
+        sqlite3_open_v2(sqlite3_db_filename(db->handle, "main"), &writer, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK;
+    undone = undone && sqlite3_busy_timeout(writer, WN_DB_BUSY_MILLISECONDS) == SQLITE_OK &&
+             sqlite3_exec(writer, "PRAGMA user_version", NULL, NULL, NULL) == SQLITE_OK;
+    sqlite3_close(writer);
+    return undone;
+}
+
+wn_status wn_sql_each(wn_db *db, wn_sql sql, wn_sql_row_function *visit, void *user, wn_error *error) {
+    wn_error cause;
+    wn_status status = try_each(db, sql, visit, user, &cause);
+    if (status != WN_OK && sqlite3_extended_errcode(db->handle) == SQLITE_READONLY_ROLLBACK &&
+        undo_unfinished_commit(db))
+        status = try_each(db, sql, visit, user, &cause);
+    return status == WN_OK ? WN_OK : wn_fail(error, status, "%s", cause.message);
 }
 
 wn_status wn_sql_run(wn_db *db, wn_sql sql, wn_error *error) {

@@ -6,6 +6,9 @@
 
 #include "db/db.h"
 
+/* How long a connection waits for the lock of another. */
+#define WN_DB_BUSY_MILLISECONDS 30000
+
 struct wn_db {
     wn_allocator allocator;
     sqlite3 *handle;
@@ -52,6 +55,9 @@ wn_status wn_sql_script(wn_db *db, const char *script, wn_error *error);
 
 /* Commits the open transaction if `status` is WN_OK, and rolls it back otherwise. Returns the status of the whole. */
 wn_status wn_sql_finish(wn_db *db, wn_status status, wn_error *error);
+
+/* Whether SQLite's latest failure came of a full disk, a quota or a limit on the size of files. */
+bool wn_sql_out_of_room(const wn_db *db);
 
 /* Puts SQLite's latest failure into words. */
 wn_status wn_sql_failure(const wn_db *db, wn_error *error);
