@@ -23,6 +23,9 @@
 /* A prepare function takes microseconds. */
 #define PREPARE_SECONDS 1.0
 
+/* Of the memory that a problem is allowed, packed constants that are kept for later rounds may take this share. */
+#define KEPT_SHARE 0.25
+
 /* A paced sample idles once for each try. */
 enum { PERIODS_PER_SAMPLE = 8 };
 
@@ -144,11 +147,15 @@ static wn_status open_problem(workbench *self, const json_t *request, wn_pool *p
     return WN_OK;
 }
 
-/* Makes ready to plan a choice: fetches its children's winners. */
+/* Makes ready to plan a choice: fetches its children's winners, and makes room for its constants. */
 static wn_status admit(workbench *self, size_t index, const char *text, wn_choice *choice, double *cycles,
                        wn_error *error) {
     if (!wn_choice_parse(self->context, text, choice))
         return wn_fail(error, WN_ERROR_ARGUMENT, "the worker does not know %s; give it the tuner's catalogs", text);
+    if ((double)wn_case_packed_bytes(self->subject) > KEPT_SHARE * self->bytes) {
+        drop_plans(self);
+        wn_case_drop_packings(self->subject);
+    }
     *cycles = 0;
     for (;;) {
         wn_plan *draft;
