@@ -1,19 +1,11 @@
 #include <math.h>
 
 #include "tuner/cli/output.h"
-#include "tuner/measure/clock.h"
 #include "tuner/measure/instance.h"
+#include "tuner/measure/latency.h"
 #include "tuner/measure/sampler.h"
-#include "tuner/measure/statistics.h"
 
 #define DEFAULT_SECONDS 1.0
-
-/* Of the time that is measured, this much again is spent warming up first. */
-#define WARM_UP_SHARE 0.1
-
-#define MIN_SAMPLE_SECONDS 20e-6
-
-enum { MIN_SAMPLES = 3 };
 
 static const wn_option options[] = {
     WN_OPTION("time", "TIME", DURATION, time, "how long to measure, as in 500ms or 5s (default: 1s)"),
@@ -21,50 +13,33 @@ static const wn_option options[] = {
     WN_DISPATCH_OPTIONS,
 };
 
-/* A program or a plan, and how to take one sample of it. */
-typedef struct subject {
-    const wn_instance *instance;
-    const wn_sampler *sampler;
-    int batch;
-} subject;
-
-typedef struct timing {
-    double median, min; /* seconds per run */
-    int64_t runs;
-} timing;
-
-static wn_status sample(const subject *timed, double *seconds, wn_error *error) {
-    if (timed->instance)
-        return wn_instance_time(timed->instance, timed->batch, seconds, error);
-    wn_reading reading;
-    WN_TRY(wn_stopwatch(&timed->sampler->timed, &reading, error));
-    *seconds = reading.seconds;
+static wn_status run_program(void *user, int calls, wn_error *error) {
+    const wn_instance *instance = user;
+    for (int i = 0; i < calls; i++) {
+        wn_program_reset(instance->program);
+        WN_TRY(wn_program_run(instance->program, instance->inputs, NULL, error));
+    }
     return WN_OK;
 }
 
-static wn_status measure(const wn_session *session, const subject *timed, double seconds, timing *result,
-                         wn_error *error) {
-    struct {
-        double *items;
-        size_t count, capacity;
-    } samples = {0};
-    double ignored;
-    for (const double warm = wn_now() + seconds * WARM_UP_SHARE; wn_now() < warm;)
-        WN_TRY(sample(timed, &ignored, error));
-    wn_status status = WN_OK;
-    for (const double end = wn_now() + seconds; status == WN_OK && (samples.count < MIN_SAMPLES || wn_now() < end);)
-        status = WN_GROW(&session->allocator, &samples) ? sample(timed, &samples.items[samples.count++], error)
-                                                        : wn_out_of_memory(error);
-    if (status == WN_OK) {
-        result->median = wn_median_in_place(samples.items, samples.count);
-        result->min = samples.items[0];
-        result->runs = (int64_t)samples.count * timed->batch;
-    }
-    wn_release(&session->allocator, samples.items);
-    return status;
+static wn_status report_latency(const wn_session *session, const wn_latency *latency, json_t *object, wn_error *error) {
+    const struct {
+        const char *name;
+        double seconds;
+    } times[] = {{"median_us", latency->median},
+                 {"min_us", latency->min},
+                 {"p99_us", latency->p99},
+                 {"max_us", latency->max},
+                 {"cpu_us", latency->cpu}};
+    for (size_t i = 0; i < WN_COUNT(times); i++)
+        WN_TRY(wn_json_set(object, times[i].name, json_real(times[i].seconds * 1e6), error));
+    WN_TRY(wn_json_set(object, "runs", json_integer(latency->calls), error));
+    WN_TRY(wn_json_set(object, "runs_per_sample", json_integer(latency->batch), error));
+    const bool paced = session->arguments.period > 0;
+    return wn_json_set(object, "missed_periods", paced ? json_integer(latency->missed) : json_null(), error);
 }
 
-static wn_status bench_model(const wn_session *session, double seconds, json_t *report, timing *result,
+static wn_status bench_model(const wn_session *session, double seconds, json_t *report, wn_latency *result,
                              wn_error *error) {
     const wn_target *target = session->targets;
     const wn_binding *binding;
@@ -75,27 +50,26 @@ static wn_status bench_model(const wn_session *session, double seconds, json_t *
         wn_count_program(report, instance.program);
     wn_instance_release(&instance);
     WN_TRY(status);
-    double once;
+    const wn_timed timed = {session->context, run_program, .user = &instance, .period = session->arguments.period};
     status = wn_instance_start(&instance, &session->allocator, target->model, binding->shapes, target->files, error);
     if (status == WN_OK)
-        status = wn_instance_time(&instance, 1, &once, error);
-    if (status == WN_OK) {
-        const subject timed = {.instance = &instance, .batch = (int)ceil(MIN_SAMPLE_SECONDS / once)};
-        status = measure(session, &timed, seconds, result, error);
-    }
+        status = wn_measure_latency(&timed, seconds, result, error);
+    if (status == WN_OK)
+        status = wn_report_memory(session, instance.program, report, error);
     wn_instance_release(&instance);
     return wn_blame(target->name, status, error);
 }
 
-static wn_status describe_problem(const wn_workload_item *item, const wn_plan *plan, const timing *result,
-                                  json_t *report, wn_error *error) {
+static wn_status describe_problem(const wn_session *session, const wn_workload_item *item, const wn_plan *plan,
+                                  const wn_latency *result, json_t *report, wn_error *error) {
     const double gflops = wn_problem_cost(&item->problem).operations / result->median * 1e-9;
     wn_count_plan(report, &plan->info, item->count);
-    json_t *row =
-        json_pack("{s:s, s:I, s:o, s:s, s:f, s:f, s:o}", "problem", item->text, "count", (json_int_t)item->count,
-                  "choice", wn_json_text(plan->info.choice), "source", wn_source_name(plan->info.source), "median_us",
-                  result->median * 1e6, "min_us", result->min * 1e6, "gflops", wn_json_figure(gflops));
-    return wn_json_append(json_object_get(report, "problems"), row, error);
+    json_t *row = json_pack("{s:s, s:I, s:o, s:s, s:o}", "problem", item->text, "count", (json_int_t)item->count,
+                            "choice", wn_json_text(plan->info.choice), "source", wn_source_name(plan->info.source),
+                            "gflops", wn_json_figure(gflops));
+    WN_TRY(wn_json_append(json_object_get(report, "problems"), row, error));
+    WN_TRY(report_latency(session, result, row, error));
+    return wn_report_plan_memory(session, plan, report, error);
 }
 
 /* Returns the address of the element at index 0, or NULL if memory is refused. */
@@ -119,7 +93,6 @@ static void *make_input(wn_pool *pool, const wn_problem *problem, int index) {
     return data;
 }
 
-/* A checker's case would serve too, but computes references, which take far longer than the benchmark. */
 typedef struct operands {
     const void *inputs[WN_MAX_INPUTS];
     void *outputs[WN_MAX_OUTPUTS];
@@ -153,21 +126,19 @@ static wn_status make_plan(const wn_context *context, const wn_workload_item *it
 }
 
 static wn_status bench_problem(const wn_session *session, const wn_workload_item *item, double seconds, json_t *report,
-                               timing *result, wn_error *error) {
+                               wn_latency *result, wn_error *error) {
     operands data = {.pool = {.allocator = &session->allocator}};
-    wn_rig rig = {&item->problem, data.inputs, data.outputs, item->streamed, .alone = true};
+    wn_rig rig = {&item->problem, data.inputs,   data.outputs,
+                  item->streamed, .alone = true, .period = session->arguments.period};
     wn_plan *plan = NULL;
     wn_sampler sampler;
     wn_status status = make_plan(session->context, item, &data, &plan, error);
     if (status == WN_OK)
         status = wn_sampler_start(&sampler, &rig, plan, error);
-    if (status == WN_OK) {
-        sampler.timed.warm_up = false; /* nothing else runs between its samples */
-        status =
-            measure(session, &(subject){.sampler = &sampler, .batch = sampler.timed.batch}, seconds, result, error);
-    }
     if (status == WN_OK)
-        status = describe_problem(item, plan, result, report, error);
+        status = wn_measure_latency(&sampler.timed, seconds, result, error);
+    if (status == WN_OK)
+        status = describe_problem(session, item, plan, result, report, error);
     wn_rig_release(&rig);
     wn_plan_destroy(plan);
     wn_pool_release(&data.pool);
@@ -175,17 +146,22 @@ static wn_status bench_problem(const wn_session *session, const wn_workload_item
 }
 
 /* One run of a workload is each problem as often as its count says. */
-static wn_status bench_workload(const wn_session *session, double seconds, json_t *report, timing *total,
+static wn_status bench_workload(const wn_session *session, double seconds, json_t *report, wn_latency *total,
                                 wn_error *error) {
     const wn_workload *workload = &session->targets->problems;
     WN_TRY(wn_json_set(report, "problems", json_array(), error));
     for (size_t i = 0; i < workload->count; i++) {
         const wn_workload_item *item = workload->items[i];
-        timing one;
+        wn_latency one;
         WN_TRY(bench_problem(session, item, seconds / (double)workload->count, report, &one, error));
         total->median += one.median * (double)item->count;
         total->min += one.min * (double)item->count;
-        total->runs = i ? wn_min(total->runs, one.runs) : one.runs;
+        total->p99 += one.p99 * (double)item->count;
+        total->max += one.max * (double)item->count;
+        total->cpu += one.cpu * (double)item->count;
+        total->calls = i ? wn_min(total->calls, one.calls) : one.calls;
+        total->batch = (int)wn_max(total->batch, one.batch);
+        total->missed += one.missed;
     }
     return WN_OK;
 }
@@ -194,11 +170,11 @@ static wn_status bench(wn_session *session, json_t *report, wn_error *error) {
     const double seconds = session->arguments.time > 0 ? session->arguments.time : DEFAULT_SECONDS;
     WN_TRY(wn_session_start_tuned(session, error));
     WN_TRY(wn_report_dispatch(session, report, error));
-    timing result = {0};
+    wn_latency result = {0};
     WN_TRY((session->targets->model ? bench_model : bench_workload)(session, seconds, report, &result, error));
-    WN_TRY(wn_json_set(report, "median_us", json_real(result.median * 1e6), error));
-    WN_TRY(wn_json_set(report, "min_us", json_real(result.min * 1e6), error));
-    return wn_json_set(report, "runs", json_integer(result.runs), error);
+    const double period = session->arguments.period;
+    WN_TRY(wn_json_set(report, "period_us", wn_json_figure(period > 0 ? period * 1e6 : NAN), error));
+    return report_latency(session, &result, report, error);
 }
 
 static void print_bench(const json_t *report) {
@@ -211,7 +187,17 @@ static void print_bench(const json_t *report) {
     }
     printf("median    %s\n", wn_time_phrase(wn_figure_at(report, "median_us")).text);
     printf("minimum   %s\n", wn_time_phrase(wn_figure_at(report, "min_us")).text);
-    printf("runs      %lld\n", wn_count_at(report, "runs"));
+    printf("p99       %s\n", wn_time_phrase(wn_figure_at(report, "p99_us")).text);
+    printf("maximum   %s\n", wn_time_phrase(wn_figure_at(report, "max_us")).text);
+    printf("CPU time  %s a run, on all threads\n", wn_time_phrase(wn_figure_at(report, "cpu_us")).text);
+    printf("runs      %lld", wn_count_at(report, "runs"));
+    if (wn_count_at(report, "runs_per_sample") > 1)
+        printf(", timed up to %lld at once because one is too quick for the clock",
+               wn_count_at(report, "runs_per_sample"));
+    putchar('\n');
+    if (!isnan(wn_figure_at(report, "period_us")))
+        printf("period    %s, %lld missed\n", wn_time_phrase(wn_figure_at(report, "period_us")).text,
+               wn_count_at(report, "missed_periods"));
     wn_print_dispatch(report);
 }
 
