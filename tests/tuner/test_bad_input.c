@@ -106,7 +106,7 @@ Test(bad_input, file_that_is_no_database) {
 Test(bad_input, bad_usage) {
     assert_refused("no command", WORDS("winnow"));
     REFUSED("\"tun\" is not a command", "tun");
-    REFUSED("tune needs TARGET", "tune");
+    REFUSED("bench needs TARGET", "bench");
     REFUSED("needs quotes", "bench", "relu", "f32[8]");
     REFUSED("no option --fast", "tune", RELU, "--fast");
     REFUSED("no option -x", "tune", RELU, "-x");

@@ -17,19 +17,19 @@ typedef struct device {
 } device;
 
 static wn_allocator allocator;
-static wn_evidence evidence;
+static wn_sweep_evidence evidence;
 static wn_pool pool;
 static wn_random generator;
 
 static void start(uint64_t seed) {
     cr_assert_eq(wn_allocator_resolve(NULL, &allocator, NULL), WN_OK);
-    evidence = wn_evidence_over(&allocator);
+    evidence = wn_sweep_evidence_over(&allocator);
     pool = (wn_pool){.allocator = &allocator};
     generator = (wn_random){seed};
 }
 
 static void finish(void) {
-    wn_evidence_release(&evidence);
+    wn_sweep_evidence_release(&evidence);
     wn_pool_release(&pool);
 }
 
@@ -38,7 +38,7 @@ static double spread(double most) {
 }
 
 /* MIDDLE has the lowest estimate, but for a few columns NARROW has. The times are the true ones. */
-static wn_raced_problem any_problem(const device *d, wn_trial *trials) {
+static wn_raced_problem any_problem(const device *d, wn_sweep_trial *trials) {
     wn_raced_problem problem = {.trials = trials, .count = CHOICES};
     for (int i = 0; i < WN_SWEEP_NUMBERS; i++)
         problem.numbers[i] = (int64_t)(64 * spread(4));
@@ -47,8 +47,8 @@ static wn_raced_problem any_problem(const device *d, wn_trial *trials) {
     for (int i = 0; i < CHOICES; i++) {
         const int choice = (incumbent + i) % CHOICES;
         const double estimate = size * (i ? wn_random_float(&generator, 1.01, 1.1) : 1);
-        trials[i] = (wn_trial){wn_evidence_choice(&evidence, texts[choice]), estimate,
-                               estimate * d->factor(choice, problem.numbers)};
+        trials[i] = (wn_sweep_trial){wn_sweep_evidence_choice(&evidence, texts[choice]), estimate,
+                                     estimate * d->factor(choice, problem.numbers)};
         cr_assert_not_null(trials[i].choice);
     }
     return problem;
@@ -57,15 +57,15 @@ static wn_raced_problem any_problem(const device *d, wn_trial *trials) {
 /* The machine drifts twofold between races, and one measurement in 20 is half as slow again. */
 static void sweep(const device *d, int count) {
     for (int i = 0; i < count; i++) {
-        wn_trial trials[CHOICES];
+        wn_sweep_trial trials[CHOICES];
         const wn_raced_problem problem = any_problem(d, trials);
         const double drift = spread(0.7);
-        for (wn_trial *trial = trials; trial < trials + CHOICES; trial++) {
+        for (wn_sweep_trial *trial = trials; trial < trials + CHOICES; trial++) {
             trial->time *= drift * spread(d->noise);
             trial->time *= d->noise > 0 && wn_random_int(&generator, 1, 20) == 1 ? 1.5 : 1;
             trial->choice->thorough = true;
         }
-        cr_assert(wn_evidence_add(&evidence, &problem));
+        cr_assert(wn_sweep_evidence_add(&evidence, &problem));
     }
 }
 
@@ -84,19 +84,19 @@ static double factor_in(const wn_rule *rule, const char *choice) {
 }
 
 /* The first box starts where all do, and the last ends there. A problem outside them takes the nearest. */
-static const wn_trial *served(const wn_sweep_fit *fit, const wn_raced_problem *problem) {
+static const wn_sweep_trial *served(const wn_sweep_fit *fit, const wn_raced_problem *problem) {
     if (!fit->rule_count)
         return problem->trials;
     int64_t nearest[WN_SWEEP_NUMBERS];
     for (int i = 0; i < WN_SWEEP_NUMBERS; i++)
         nearest[i] =
             wn_max(fit->rules[0].box.low[i], wn_min(problem->numbers[i], fit->rules[fit->rule_count - 1].box.high[i]));
-    const wn_trial *best = problem->trials;
+    const wn_sweep_trial *best = problem->trials;
     for (const wn_rule *rule = fit->rules; rule < fit->rules + fit->rule_count; rule++) {
         double bar = (1 - rule->margin) * best->estimate * factor_in(rule, best->choice->text);
         if (!wn_box_holds(&rule->box, nearest) || isinf(bar))
             continue;
-        for (const wn_trial *trial = problem->trials + 1; trial < problem->trials + problem->count; trial++) {
+        for (const wn_sweep_trial *trial = problem->trials + 1; trial < problem->trials + problem->count; trial++) {
             const double predicted = trial->estimate * factor_in(rule, trial->choice->text);
             best = predicted < bar ? trial : best;
             bar = fmin(bar, predicted);
@@ -110,7 +110,7 @@ static double true_loss(const device *d, const wn_sweep_fit *fit) {
     enum { COUNT = 500 };
     double sum = 0;
     for (int i = 0; i < COUNT; i++) {
-        wn_trial trials[CHOICES];
+        wn_sweep_trial trials[CHOICES];
         const wn_raced_problem problem = any_problem(d, trials);
         double best = INFINITY;
         for (int c = 0; c < CHOICES; c++)
@@ -192,7 +192,7 @@ Test(sweep_fit, too_few_problems_give_no_rule, .fini = finish) {
 Test(sweep_fit, only_choices_that_passed_the_thorough_check_and_failed_none_are_listed, .fini = finish) {
     start(0);
     sweep(&(device){other_is_twice_as_fast}, 50);
-    wn_seen_choice *other = wn_evidence_choice(&evidence, texts[OTHER]);
+    wn_seen_choice *other = wn_sweep_evidence_choice(&evidence, texts[OTHER]);
     for (int state = 0; state < 4; state++) {
         other->thorough = state & 1;
         other->rejected = state & 2;
@@ -223,9 +223,9 @@ Test(sweep_fit, each_problem_lies_in_one_box_and_is_either_fitted_or_held_out, .
 
 /* In every fifth problem, gives the default the time 2, OTHER this one, and the rest 1. */
 static void set_held_out_times(double of_other) {
-    const wn_seen_choice *other = wn_evidence_choice(&evidence, texts[OTHER]);
+    const wn_seen_choice *other = wn_sweep_evidence_choice(&evidence, texts[OTHER]);
     for (size_t p = 4; p < evidence.problems.count; p += 5) {
-        wn_trial *trials = evidence.problems.items[p].trials;
+        wn_sweep_trial *trials = evidence.problems.items[p].trials;
         for (int i = 0; i < CHOICES; i++)
             trials[i].time = trials[i].choice == other ? of_other : 1;
         trials[0].time = 2;
@@ -259,8 +259,8 @@ Test(sweep_fit, a_rule_that_loses_to_the_defaults_when_held_out_is_dropped, .fin
 Test(sweep_fit, a_choice_that_was_never_raced_learns_from_its_relatives, .fini = finish) {
     start(0);
     sweep(&(device){other_is_twice_as_fast}, 50);
-    const wn_trial relative = {wn_evidence_choice(&evidence, "other:unroll=2"), 1};
-    const wn_trial tiles = {wn_evidence_choice(&evidence, "tiles:vectors=2,block=64"), 1};
+    const wn_sweep_trial relative = {wn_sweep_evidence_choice(&evidence, "other:unroll=2"), 1};
+    const wn_sweep_trial tiles = {wn_sweep_evidence_choice(&evidence, "tiles:vectors=2,block=64"), 1};
     const wn_sweep_node *root = fitted().tree;
-    cr_assert_lt(wn_predict(root, &relative), 0.65 * wn_predict(root, &tiles));
+    cr_assert_lt(wn_node_time(root, &relative), 0.65 * wn_node_time(root, &tiles));
 }

@@ -117,7 +117,7 @@ static wn_status run_phases(const tour *self, wn_phase *phase, double deadline, 
     const double kept_back = self->has_model ? fmin(wn_models_seconds(phase), (deadline - wn_now()) * MODELS_SHARE) : 0;
     const double searched = deadline - fmax(kept_back, 0);
     worker->deadline = self->has_range ? wn_now() + (searched - wn_now()) * LANDMARKS_SHARE : searched;
-    WN_TRY(wn_tune_problems(phase, error));
+    WN_TRY((self->session->target_count ? wn_tune_problems : wn_tune_sweep)(phase, error));
     worker->deadline = deadline;
     if (self->has_model)
         WN_TRY(wn_tune_models(phase, error));
@@ -213,10 +213,9 @@ static wn_status tune(wn_session *session, json_t *report, wn_error *error) {
 
 const wn_command wn_command_tune = {
     .name = "tune",
-    .operands = "TARGET...",
-    .min_targets = 1,
+    .operands = "[TARGET...]",
     .max_targets = SIZE_MAX,
-    .summary = "Check and race the choices for each problem of the targets, and store the winners.",
+    .summary = "Check and race the choices for the targets' problems, and store the winners. With none, profile the device.",
     .options = WN_LIST(options),
     .run = tune,
     .print = wn_print_tuning,

@@ -117,6 +117,7 @@ static void print_target(const json_t *target) {
 static void print_stage(const json_t *report) {
     print_troubles(report);
     print_counts(report);
+    wn_print_sweep(report);
     print_pace(report);
     const json_t *targets = json_object_get(report, "targets");
     for (size_t i = 0; i < json_array_size(targets); i++)

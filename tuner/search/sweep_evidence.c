@@ -5,11 +5,11 @@
 
 #include "dispatch/choice.h"
 
-wn_evidence wn_evidence_over(const wn_allocator *allocator) {
-    return (wn_evidence){.choices_by_text = {allocator}, .terms_by_text = {allocator}, .pool = {allocator}};
+wn_sweep_evidence wn_sweep_evidence_over(const wn_allocator *allocator) {
+    return (wn_sweep_evidence){.choices_by_text = {allocator}, .terms_by_text = {allocator}, .pool = {allocator}};
 }
 
-void wn_evidence_release(wn_evidence *evidence) {
+void wn_sweep_evidence_release(wn_sweep_evidence *evidence) {
     wn_release(evidence->pool.allocator, evidence->problems.items);
     wn_release(evidence->pool.allocator, (void *)evidence->choices.items);
     wn_map_release(&evidence->choices_by_text);
@@ -18,7 +18,7 @@ void wn_evidence_release(wn_evidence *evidence) {
 }
 
 /* The term is the choice's variant together with some part of its text. */
-static bool add_term(wn_evidence *evidence, wn_seen_choice *choice, const char *part, size_t length) {
+static bool add_term(wn_sweep_evidence *evidence, wn_seen_choice *choice, const char *part, size_t length) {
     char buffer[2 * WN_CHOICE_TEXT_SIZE];
     wn_text name = wn_text_over(buffer, sizeof buffer);
     wn_print(&name, "%s %.*s", choice->variant, (int)length, part);
@@ -36,7 +36,7 @@ static bool add_term(wn_evidence *evidence, wn_seen_choice *choice, const char *
     return true;
 }
 
-static bool add_terms(wn_evidence *evidence, wn_seen_choice *choice) {
+static bool add_terms(wn_sweep_evidence *evidence, wn_seen_choice *choice) {
     const char *const knobs = choice->text + strlen(choice->variant);
     bool added = add_term(evidence, choice, "", 0);
     for (const char *at = knobs; added && *at && choice->term_count < WN_MAX_TERMS - 1; at += 1 + strcspn(at + 1, ","))
@@ -44,7 +44,7 @@ static bool add_terms(wn_evidence *evidence, wn_seen_choice *choice) {
     return added && (!strchr(knobs, ',') || add_term(evidence, choice, knobs, strlen(knobs)));
 }
 
-wn_seen_choice *wn_evidence_choice(wn_evidence *evidence, const char *text) {
+wn_seen_choice *wn_sweep_evidence_choice(wn_sweep_evidence *evidence, const char *text) {
     wn_seen_choice *choice = wn_map_get(&evidence->choices_by_text, text, strlen(text));
     if (choice)
         return choice;
@@ -61,7 +61,7 @@ wn_seen_choice *wn_evidence_choice(wn_evidence *evidence, const char *text) {
     return evidence->choices.items[evidence->choices.count++] = choice;
 }
 
-bool wn_evidence_add(wn_evidence *evidence, const wn_raced_problem *problem) {
+bool wn_sweep_evidence_add(wn_sweep_evidence *evidence, const wn_raced_problem *problem) {
     wn_raced_problem copy = *problem;
     copy.trials = wn_pool_copy(&evidence->pool, problem->trials, problem->count * sizeof *problem->trials);
     if (!copy.trials || !WN_GROW(evidence->pool.allocator, &evidence->problems))

@@ -27,19 +27,19 @@ typedef struct wn_seen_choice {
 } wn_seen_choice;
 
 /* One choice that accepts one problem. */
-typedef struct wn_trial {
+typedef struct wn_sweep_trial {
     wn_seen_choice *choice;
     double estimate;
     double time; /* in any unit that the problem's trials share; NAN if it was not raced */
-} wn_trial;
+} wn_sweep_trial;
 
 typedef struct wn_raced_problem {
     int64_t numbers[WN_SWEEP_NUMBERS];
-    wn_trial *trials; /* the default's is the first */
+    wn_sweep_trial *trials; /* the default's is the first */
     size_t count;
 } wn_raced_problem;
 
-typedef struct wn_evidence {
+typedef struct wn_sweep_evidence {
     struct {
         wn_raced_problem *items;
         size_t count, capacity;
@@ -50,15 +50,15 @@ typedef struct wn_evidence {
     } choices;
     wn_map choices_by_text, terms_by_text;
     wn_pool pool;
-} wn_evidence;
+} wn_sweep_evidence;
 
-wn_evidence wn_evidence_over(const wn_allocator *allocator);
-void wn_evidence_release(wn_evidence *evidence);
+wn_sweep_evidence wn_sweep_evidence_over(const wn_allocator *allocator);
+void wn_sweep_evidence_release(wn_sweep_evidence *evidence);
 
 /* Adds the choice if it is new. NULL if memory is refused. */
-wn_seen_choice *wn_evidence_choice(wn_evidence *evidence, const char *text);
+wn_seen_choice *wn_sweep_evidence_choice(wn_sweep_evidence *evidence, const char *text);
 
 /* Copies the problem, whose default must have a time. False if memory is refused. */
-bool wn_evidence_add(wn_evidence *evidence, const wn_raced_problem *problem);
+bool wn_sweep_evidence_add(wn_sweep_evidence *evidence, const wn_raced_problem *problem);
 
 #endif

@@ -25,7 +25,7 @@ typedef struct gains {
 } gains;
 
 typedef struct fitter {
-    const wn_evidence *evidence;
+    const wn_sweep_evidence *evidence;
     wn_pool *pool;
     gains *gains; /* for each problem, from a tree that never saw it */
     stance stance;
@@ -52,29 +52,29 @@ static bool may_serve(const wn_sweep_node *node, const wn_seen_choice *choice, c
 }
 
 /* As dispatch does with a rule that lists these choices; NULL lists all that may serve. */
-static const wn_trial *pick(const wn_sweep_node *node, const bool *listed, double margin,
-                            const wn_raced_problem *problem) {
-    const wn_trial *picked = problem->trials;
+static const wn_sweep_trial *pick(const wn_sweep_node *node, const bool *listed, double margin,
+                                  const wn_raced_problem *problem) {
+    const wn_sweep_trial *picked = problem->trials;
     if (!may_serve(node, picked->choice, listed))
         return picked;
-    double bar = (1 - margin) * wn_predict(node, picked);
-    for (const wn_trial *trial = problem->trials + 1; trial < problem->trials + problem->count; trial++) {
-        if (may_serve(node, trial->choice, listed) && wn_predict(node, trial) < bar) {
+    double bar = (1 - margin) * wn_node_time(node, picked);
+    for (const wn_sweep_trial *trial = problem->trials + 1; trial < problem->trials + problem->count; trial++) {
+        if (may_serve(node, trial->choice, listed) && wn_node_time(node, trial) < bar) {
             picked = trial;
-            bar = wn_predict(node, trial);
+            bar = wn_node_time(node, trial);
         }
     }
     return picked;
 }
 
 /* A pick that was never raced is taken to miss by the margin that it promised. */
-static double gain_of(const wn_raced_problem *problem, const wn_trial *picked, double margin) {
+static double gain_of(const wn_raced_problem *problem, const wn_sweep_trial *picked, double margin) {
     const double gain = isnan(picked->time) ? -margin : log(problem->trials[0].time / picked->time);
     return gain < 0 ? HARM_WEIGHT * gain : gain;
 }
 
 /* From the problems that are neither held out nor in this fold. */
-static wn_sweep_node *tree_without(const wn_evidence *evidence, size_t fold, wn_pool *pool) {
+static wn_sweep_node *tree_without(const wn_sweep_evidence *evidence, size_t fold, wn_pool *pool) {
     const wn_raced_problem **problems =
         (const wn_raced_problem **)wn_pool_allocate(pool, evidence->problems.count + 1, sizeof *problems);
     size_t count = 0;
@@ -134,7 +134,7 @@ static bool list_choices(const fitter *f, const wn_sweep_node *node, bool *liste
     bool displaced = false;
     for (size_t i = 0; i < node->count; i++) {
         const wn_raced_problem *problem = node->problems[i];
-        const wn_trial *picked = pick(node, NULL, margins[f->stance.margin], problem);
+        const wn_sweep_trial *picked = pick(node, NULL, margins[f->stance.margin], problem);
         listed[problem->trials[0].choice->index] = may_serve(node, problem->trials[0].choice, NULL);
         listed[picked->choice->index] = may_serve(node, picked->choice, NULL);
         displaced |= picked != problem->trials;
@@ -203,7 +203,7 @@ static bool add_rules(fitter *f, const wn_sweep_node *node, const wn_box *box, i
     return add_rules(f, node->children[0], &first, depth + 1) && add_rules(f, node->children[1], &second, depth + 1);
 }
 
-static wn_box box_around(const wn_evidence *evidence) {
+static wn_box box_around(const wn_sweep_evidence *evidence) {
     wn_box box = {.count = WN_SWEEP_NUMBERS};
     for (int axis = 0; axis < box.count; axis++) {
         box.low[axis] = INT64_MAX;
@@ -215,7 +215,7 @@ static wn_box box_around(const wn_evidence *evidence) {
     return box;
 }
 
-wn_status wn_fit_sweep(const wn_evidence *evidence, wn_pool *pool, wn_sweep_fit *fit, wn_error *error) {
+wn_status wn_fit_sweep(const wn_sweep_evidence *evidence, wn_pool *pool, wn_sweep_fit *fit, wn_error *error) {
     *fit = (wn_sweep_fit){0};
     if (evidence->problems.count < WN_FEWEST_TO_FIT)
         return WN_OK;

@@ -18,6 +18,6 @@ typedef struct wn_sweep_fit {
 size_t wn_fitted_count(size_t problems);
 
 /* The same evidence gives the same rules. They point into the pool and the evidence. */
-wn_status wn_fit_sweep(const wn_evidence *evidence, wn_pool *pool, wn_sweep_fit *fit, wn_error *error);
+wn_status wn_fit_sweep(const wn_sweep_evidence *evidence, wn_pool *pool, wn_sweep_fit *fit, wn_error *error);
 
 #endif

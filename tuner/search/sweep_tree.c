@@ -9,7 +9,8 @@
 /* Each term starts as if this many trials had shown it to be 0. */
 #define PRIOR_TRIALS 2.0
 
-/* A trial that misses the fit by more than this pulls no harder for it (Huber's loss). */
+/* A trial that misses the fit by more than this, and by more than trials do on average, pulls no harder for it
+ * (Huber's loss). */
 #define OUTLIER 0.15
 
 enum { PASSES = 10, FEWEST_IN_LEAF = 12 };
@@ -33,7 +34,7 @@ typedef struct sum {
 
 /* The arrays serve each node in turn. */
 typedef struct grower {
-    const wn_evidence *evidence;
+    const wn_sweep_evidence *evidence;
     wn_pool *pool;
     group *groups;
     point *points;
@@ -52,10 +53,10 @@ static void gather(grower *g, wn_sweep_node *node) {
     for (size_t i = 0; i < node->count; i++) {
         const wn_raced_problem *problem = node->problems[i];
         g->groups[i] = (group){problem, next};
-        for (const wn_trial *trial = problem->trials; trial < problem->trials + problem->count; trial++) {
+        for (const wn_sweep_trial *trial = problem->trials; trial < problem->trials + problem->count; trial++) {
             if (isnan(trial->time))
                 continue;
-            *next++ = (point){trial->choice, log(trial->time / wn_predict(node, trial)), 1};
+            *next++ = (point){trial->choice, log(trial->time / wn_node_time(node, trial)), 1};
             node->races[trial->choice->index]++;
         }
         g->groups[i].end = next;
@@ -63,14 +64,20 @@ static void gather(grower *g, wn_sweep_node *node) {
     g->point_count = (size_t)(next - g->points);
 }
 
-static void fit_offset(const group *in) {
-    sum total = {0};
-    for (const point *p = in->points; p < in->end; p++)
-        add_point(&total, p);
-    for (point *p = in->points; p < in->end; p++) {
-        p->residual -= total.weighted / total.weight;
-        p->weight = OUTLIER / fmax(OUTLIER, fabs(p->residual));
+static void fit_offsets(grower *g, size_t count) {
+    double missed = 0;
+    for (const group *in = g->groups; in < g->groups + count; in++) {
+        sum total = {0};
+        for (const point *p = in->points; p < in->end; p++)
+            add_point(&total, p);
+        for (point *p = in->points; p < in->end; p++) {
+            p->residual -= total.weighted / total.weight;
+            missed += fabs(p->residual);
+        }
     }
+    const double outlier = fmax(OUTLIER, missed / (double)g->point_count);
+    for (point *p = g->points; p < g->points + g->point_count; p++)
+        p->weight = outlier / fmax(outlier, fabs(p->residual));
 }
 
 /* No point has two of the terms that stand at one position, so each of those can be solved for alone. */
@@ -96,8 +103,7 @@ static void fit_factors(grower *g, wn_sweep_node *node) {
         positions = (int)wn_max(positions, g->points[i].choice->term_count);
     memset(g->terms, 0, g->term_count * sizeof *g->terms);
     for (int pass = 0; pass <= PASSES; pass++) {
-        for (size_t i = 0; i < node->count; i++)
-            fit_offset(&g->groups[i]);
+        fit_offsets(g, node->count);
         for (int position = 0; pass < PASSES && position < positions; position++)
             fit_terms_at(g, position);
     }
@@ -191,7 +197,7 @@ static wn_sweep_node *grow(grower *g, const double *inherited, const wn_raced_pr
     return node->children[0] && node->children[1] ? node : NULL;
 }
 
-wn_sweep_node *wn_grow_tree(const wn_evidence *evidence, const wn_raced_problem **problems, size_t count,
+wn_sweep_node *wn_grow_tree(const wn_sweep_evidence *evidence, const wn_raced_problem **problems, size_t count,
                             wn_pool *pool) {
     size_t races = 0;
     for (size_t i = 0; i < evidence->choices.count; i++)
@@ -215,7 +221,7 @@ const wn_sweep_node *wn_node_for(const wn_sweep_node *node, const int64_t *numbe
     return node;
 }
 
-double wn_predict(const wn_sweep_node *node, const wn_trial *trial) {
+double wn_node_time(const wn_sweep_node *node, const wn_sweep_trial *trial) {
     const size_t index = (size_t)trial->choice->index;
     return index < node->choice_count ? trial->estimate * node->factors[index] : INFINITY;
 }

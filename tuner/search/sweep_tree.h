@@ -21,13 +21,13 @@ struct wn_sweep_node {
 };
 
 /* Keeps the array, and reorders it. NULL if memory is refused. */
-wn_sweep_node *wn_grow_tree(const wn_evidence *evidence, const wn_raced_problem **problems, size_t count,
+wn_sweep_node *wn_grow_tree(const wn_sweep_evidence *evidence, const wn_raced_problem **problems, size_t count,
                             wn_pool *pool);
 
 /* The node that holds these numbers, at most `depth` below this one. */
 const wn_sweep_node *wn_node_for(const wn_sweep_node *node, const int64_t *numbers, int depth);
 
 /* The trial's time as the node predicts it; infinite for a choice that is newer than the node. */
-double wn_predict(const wn_sweep_node *node, const wn_trial *trial);
+double wn_node_time(const wn_sweep_node *node, const wn_sweep_trial *trial);
 
 #endif
