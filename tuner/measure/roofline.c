@@ -8,31 +8,29 @@
 
 #include "core/platform_sysfs.h"
 #include "tuner/measure/clock.h"
+#include "tuner/measure/evict.h"
 #include "tuner/measure/service.h"
 #include "variants/simd/peak.h"
 
 #define BURST_SECONDS 0.5e-3
 #define FIGURE_SECONDS 12e-3
 
-/* Four times the last cache leaves little in it from the pass before. Where no cache is known, the least is a guess. */
-#define LEAST_MEMORY_BYTES ((double)(32 << 20))
-#define MOST_MEMORY_BYTES ((double)(512 << 20))
-
-/* A whole pass through memory would seldom go uninterrupted on a busy machine, so a burst reads the next few pieces. */
-#define PIECE_BYTES ((size_t)1 << 20)
+/* Memory is read through this much for each thread, within these bounds for all. */
+#define MEMORY_BYTES ((double)(8 << 20))
+#define LEAST_MEMORY_BYTES ((double)(16 << 20))
+#define MOST_MEMORY_BYTES ((double)(128 << 20))
 
 typedef struct rig {
     const wn_context *context;
     const wn_peak_loops *loops;
     int threads;
     double deadline;
-    int64_t repeats, done; /* in this burst, and before it */
+    int64_t repeats; /* in a burst */
     double (*multiply)(int64_t iterations);
     double operations; /* that one member did in the last burst */
     char *data;
-    size_t stride, bytes;          /* each member has a part of its own, and reads so much of it */
-    size_t piece;                  /* what one repeat reads */
-    size_t filled[WN_MAX_THREADS]; /* how much of its part each member had time to write */
+    size_t bytes;        /* of each member's part of it */
+    wn_evictor *evictor; /* NULL unless the data is to come from memory */
     wn_member_function *work;
     double worked[WN_MAX_THREADS]; /* each member's own seconds in the last burst */
     int cpus[WN_MAX_THREADS];
@@ -58,6 +56,13 @@ static void time_member(void *argument, const wn_member *member) {
     self->worked[member->number] = thread_seconds() - start;
 }
 
+/* As the constants of a streamed problem are. This needs no buffer of several times the last cache, whose fresh pages
+ * alone could take all the time. */
+static bool evict_data(const rig *self) {
+    wn_region region = {self->data, self->bytes * (size_t)self->threads};
+    return wn_evict(self->evictor, &(wn_plan){self->context, .regions = {&region, 1}}, NULL) == WN_OK;
+}
+
 /* The seconds that one repeat takes; NAN if the time is up. On a machine so busy that the members never run at once,
  * their own time stands in for the clock's, which would measure the scheduler. */
 static double best_seconds(rig *self, wn_member_function *work) {
@@ -65,19 +70,19 @@ static double best_seconds(rig *self, wn_member_function *work) {
     int bursts = 0;
     self->work = work;
     self->repeats = 1;
-    self->done = 0;
-    for (const double end = wn_now() + FIGURE_SECONDS;
-         wn_now() < (bursts < 2 ? self->deadline : fmin(end, self->deadline));) {
+    const double begun = wn_now();
+    while (wn_now() < self->deadline && (!bursts || wn_now() - begun < (bursts < 3 ? 3 : 1) * FIGURE_SECONDS)) {
+        if (self->evictor && !evict_data(self))
+            break;
         const double start = wn_now();
         on_each(self, time_member);
         const double seconds = wn_now() - start, repeats = (double)self->repeats;
         double longest = 1e-6;
         for (int member = 0; member < self->threads; member++)
             longest = fmax(longest, self->worked[member]);
-        self->done += self->repeats;
-        if (longest < BURST_SECONDS)
+        if (!self->evictor && longest < BURST_SECONDS)
             self->repeats = (int64_t)ceil(repeats * fmin(1.5 * BURST_SECONDS / longest, 64));
-        if (longest < BURST_SECONDS / 2)
+        if (!self->evictor && longest < BURST_SECONDS / 2)
             continue;
         bursts++;
         apart = fmin(apart, longest / repeats);
@@ -131,56 +136,51 @@ static void size_caches(const rig *self, double total[WN_LEVEL_MEMORY]) {
     }
 }
 
-/* Pages that were never written are all one page of zeros. */
+/* Pages that were never written are all one page of zeros. If this runs out of time, so has the measurement. */
 static void fill(void *argument, const wn_member *member) {
-    rig *self = argument;
-    char *part = self->data + self->stride * (size_t)member->number;
-    size_t done = 0;
-    for (; done < self->bytes && wn_now() < self->deadline - 3 * FIGURE_SECONDS; done += self->piece)
-        memset(part + done, 1, self->piece);
-    self->filled[member->number] = done;
+    enum { PIECE = 1 << 20 };
+    const rig *self = argument;
+    char *part = self->data + self->bytes * (size_t)member->number;
+    for (size_t done = 0; done < self->bytes && wn_now() < self->deadline; done += PIECE)
+        memset(part + done, 1, self->bytes - done < PIECE ? self->bytes - done : PIECE);
 }
 
 static void read_part(void *argument, const wn_member *member) {
     const rig *self = argument;
-    const char *part = self->data + self->stride * (size_t)member->number;
-    size_t at = (size_t)self->done * self->piece % self->bytes;
-    for (int64_t i = 0; i < self->repeats; i++) {
-        self->loops->read(part + at, self->piece);
-        at = at + self->piece < self->bytes ? at + self->piece : 0;
-    }
+    for (int64_t i = 0; i < self->repeats; i++)
+        self->loops->read(self->data + self->bytes * (size_t)member->number, self->bytes);
 }
 
-/* Fresh pages are slow to come by, so fewer bytes will do, down to `least_bytes`. */
-static double measure_gbps(rig *self, double team_bytes, double least_bytes) {
-    const size_t share = (size_t)(team_bytes / self->threads);
-    self->piece = share < PIECE_BYTES ? share - share % WN_PEAK_READ_BYTES : PIECE_BYTES;
-    self->bytes = self->piece ? share - share % self->piece : 0;
-    self->stride = (size_t)wn_round_up((int64_t)self->bytes, 4096);
-    const wn_allocator *allocator = &self->context->allocator;
-    self->data = self->bytes ? allocator->allocate(allocator->user, self->stride * (size_t)self->threads, 4096) : NULL;
+static double measure_gbps(rig *self, double team_bytes) {
+    self->bytes = (size_t)(team_bytes / self->threads / WN_PEAK_READ_BYTES) * WN_PEAK_READ_BYTES;
+    self->data = self->bytes ? wn_allocate(&self->context->allocator, self->bytes * (size_t)self->threads) : NULL;
     if (!self->data)
         return NAN;
     on_each(self, fill);
-    for (int member = 0; member < self->threads; member++)
-        self->bytes = self->filled[member] < self->bytes ? self->filled[member] : self->bytes;
-    const double seconds = (double)self->bytes * self->threads > least_bytes ? best_seconds(self, read_part) : NAN;
-    wn_release(allocator, self->data);
-    return (double)self->piece * self->threads / seconds * 1e-9;
+    const double seconds = best_seconds(self, read_part);
+    wn_release(&self->context->allocator, self->data);
+    return (double)self->bytes * self->threads / seconds * 1e-9;
 }
 
 /* A level is read through data that fills at most half of it, and overflows those before it. */
-static void measure_levels(rig *self, wn_roofline *roofline) {
+static void measure_caches(rig *self, wn_roofline *roofline) {
     double before = 0;
     for (int level = 0; level < WN_LEVEL_MEMORY; level++) {
         const double size = roofline->cache_bytes[level], bytes = before > 0 ? fmin(size / 2, 4 * before) : size / 2;
         if (bytes > before)
-            roofline->gbps[level] = measure_gbps(self, bytes, before);
+            roofline->gbps[level] = measure_gbps(self, bytes);
         before = fmax(before, size);
     }
-    const double bytes = fmin(fmax(4 * before, LEAST_MEMORY_BYTES), MOST_MEMORY_BYTES);
-    if (bytes > 2 * before)
-        roofline->gbps[WN_LEVEL_MEMORY] = measure_gbps(self, bytes, fmax(2 * before, LEAST_MEMORY_BYTES / 4));
+}
+
+static double measure_memory(rig *self) {
+    wn_evictor evictor = {0};
+    self->evictor = &evictor;
+    const double gbps =
+        measure_gbps(self, fmin(fmax(MEMORY_BYTES * self->threads, LEAST_MEMORY_BYTES), MOST_MEMORY_BYTES));
+    self->evictor = NULL;
+    wn_evictor_release(&evictor);
+    return gbps;
 }
 
 void wn_measure_roofline(const wn_context *context, bool whole_team, wn_roofline *roofline) {
@@ -192,10 +192,11 @@ void wn_measure_roofline(const wn_context *context, bool whole_team, wn_roofline
     size_caches(&self, roofline->cache_bytes);
     if (!self.loops)
         return;
-    /* This one goes first and again last, by when a governor has raised the clock. */
+    /* The most needed go first, and f32 goes again last, by when a governor has raised the clock. */
     const double early = measure_gflops(&self, self.loops->f32);
+    roofline->gbps[WN_LEVEL_MEMORY] = measure_memory(&self);
+    measure_caches(&self, roofline);
     roofline->f64_gflops = measure_gflops(&self, self.loops->f64);
-    measure_levels(&self, roofline);
     roofline->f32_gflops = fmax(early, measure_gflops(&self, self.loops->f32));
 }
 

@@ -6,7 +6,7 @@
 #include "dispatch/context.h"
 #include "tuner/measure/json.h"
 
-/* What measuring one takes at most, and it usually takes half. */
+/* What measuring one takes at most, and it usually takes a quarter. */
 #define WN_ROOFLINE_SECONDS 0.4
 
 /* Measures one thread, or the context's whole team. What there is no time or memory for is NAN. */

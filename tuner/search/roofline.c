@@ -3,8 +3,8 @@
 #include "tuner/measure/clock.h"
 #include "tuner/measure/roofline.h"
 
-/* With less than this left, the problems need it more. */
-#define LEAST_SECONDS (5 * WN_ROOFLINE_SECONDS)
+/* The worker may have to start first. */
+#define LEAST_SECONDS (2 * WN_ROOFLINE_SECONDS)
 
 /* After this long the worker counts as hung. */
 #define PATIENCE_SECONDS 10.0
