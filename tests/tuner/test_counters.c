@@ -113,3 +113,18 @@ Test(counters, one_that_must_move_and_does_not_is_missing_and_not_zero) {
     start();
     cr_assert_str_eq(counted("portable.abs", (wn_count_request){.runs = 1, .energy = true}), "cache_misses=0/1");
 }
+
+Test(counters, reach_the_database_and_explain_and_missing_ones_do_not) {
+    start();
+    COUNTED("tune", PROBLEM, "--threads=2", "--family=plugin", "--exhaustive");
+    cr_assert_str_eq(query("winnow.db", "SELECT DISTINCT name, value, threads FROM counters JOIN measurements m"
+                                        " ON m.id = measurement_id WHERE choice = '" ALONE "' ORDER BY name"),
+                     "cache_misses|100000.0|1\ncycles|400000.0|1\nenergy_uj|500000.0|0\ninstructions|200000.0|1");
+    cr_assert_str_eq(query("winnow.db", "SELECT count(*) FROM counters JOIN measurements m ON m.id = measurement_id"
+                                        " WHERE name = 'energy_uj' AND NOT is_winner AND NOT is_default"),
+                     "0");
+    ASSERT_HAS(COUNTED("explain", PROBLEM, "--threads=1").out, " cycles 4e+05 ");
+    const char *said = COUNTED("doctor").out;
+    ASSERT_HAS(said, "missing: branch_misses;");
+    ASSERT_HAS(said, "WINNOW_COUNTERS turns branch_misses off");
+}

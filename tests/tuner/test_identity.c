@@ -228,3 +228,23 @@ Test(identity, one_name_cannot_stand_for_two_devices) {
     cr_assert_eq(name((wn_device){.cpu = "y"}, "two\nlines"), WN_ERROR_ARGUMENT);
     cr_assert_str_eq(devices(), "kiosk|NULL|NULL");
 }
+
+Test(identity, commands_show_the_name_and_say_why_other_devices_winners_are_not_used) {
+    WINNOW("tune", SOFTMAX, "--threads=1", "--device=kiosk");
+    ASSERT_HAS(WINNOW("doctor").out, "name      kiosk\n");
+    const outcome own = WINNOW("explain", SOFTMAX, "--threads=1");
+    ASSERT_HAS(own.out, "device kiosk, id ");
+    cr_assert_str_empty(own.err);
+
+    wn_device other;
+    wn_device_detect(&other);
+    other.cache_bytes[0] = 3072;
+    wn_device_identify(&other);
+    char change[128];
+    snprintf(change, sizeof change, "UPDATE devices SET identity = '%s', l1_bytes = 3072", other.id);
+    query("winnow.db", change);
+    const outcome foreign = WINNOW("explain", SOFTMAX, "--threads=1", "--json");
+    ASSERT_HAS(foreign.err, "The nearest is kiosk: its caches are 3,");
+    cr_assert_str_eq(wn_text_at(json_array_get(foreign.json, 0), "source"), "default");
+    ASSERT_HAS(WINNOW("bench", SOFTMAX, "--time=1ms").err, "defaults are used");
+}

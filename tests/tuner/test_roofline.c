@@ -60,3 +60,21 @@ Test(roofline, a_tiny_problem_is_bound_by_overhead_and_sooner_with_a_team) {
     team.team_us = 1;
     cr_assert_eq(bound_on(&team, ADD, false, 2).kind, WN_BOUND_OVERHEAD);
 }
+
+Test(roofline, is_stored_once_and_again_on_request_and_explain_uses_the_newest) {
+    WINNOW("tune", ADD, "--threads=1");
+    WINNOW("tune", "add f32[9] f32[9]", "--threads=1");
+    cr_assert_str_eq(query("winnow.db", "SELECT count(*), f32_gflops > 0 FROM rooflines"), "1|1");
+    WINNOW("tune", ADD, "--threads=1", "--again");
+    cr_assert_str_eq(query("winnow.db", "SELECT count(*) FROM rooflines"), "2");
+    query("winnow.db", "UPDATE races SET winner_us = 1; UPDATE rooflines SET f32_gflops = 100, l1_team_bytes = 65536,"
+                       " l1_gbps = 60 WHERE id = 2");
+    const json_t *bound = json_object_get(json_array_get(WINNOW("explain", ADD, "--json").json, 0), "bound");
+    cr_assert_str_eq(wn_text_at(bound, "by"), "memory");
+    cr_assert_float_eq(wn_figure_at(bound, "memory_share"), 0.8, 1e-6);
+    ASSERT_HAS(WINNOW("explain", ADD).out, "48.0 GB/s is 80% of what l1 allows");
+    query("winnow.db", "UPDATE rooflines SET f32_gflops = 2");
+    ASSERT_HAS(WINNOW("explain", ADD).out, "over 100%: it does less than the nominal arithmetic");
+    query("winnow.db", "DELETE FROM rooflines");
+    cr_assert(json_is_null(json_object_get(json_array_get(WINNOW("explain", ADD, "--json").json, 0), "bound")));
+}

@@ -5,6 +5,7 @@
 #include "dispatch/policy.h"
 #include "tuner/cli/output.h"
 #include "tuner/measure/clock.h"
+#include "tuner/search/roofline.h"
 
 #define DEFAULT_BUDGET_SECONDS 600.0
 
@@ -19,6 +20,9 @@
 
 /* Less than this is not worth going round again for. */
 #define MIN_ROUND_SECONDS 0.5
+
+/* A stage with less time than this measures its roofline last, if time is left. */
+#define ROOMY_STAGE_SECONDS 5.0
 
 static const wn_option options[] = {
     WN_OPTION("db", "FILE", TEXT, db, "store results in this database (default: $WINNOW_DB, then winnow.db)"),
@@ -125,6 +129,19 @@ static wn_status run_phases(const tour *self, wn_phase *phase, double deadline, 
     return WN_OK;
 }
 
+static wn_status run_with_roofline(const tour *self, wn_phase *phase, double deadline, wn_error *error) {
+    wn_worker *worker = &phase->tuning->worker;
+    const bool roomy = deadline - wn_now() > ROOMY_STAGE_SECONDS;
+    if (!roomy)
+        WN_TRY(run_phases(self, phase, deadline, error));
+    worker->deadline = deadline;
+    WN_TRY(wn_ensure_roofline(phase->tuning, error));
+    if (roomy)
+        return run_phases(self, phase, deadline, error);
+    wn_worker_stop(worker);
+    return WN_OK;
+}
+
 /* What one stage does not use goes to those after it, and what is left at the end to those that were cut short. */
 static wn_status run_stages(tour *self, double deadline, wn_error *error) {
     for (int round = 0; round < 2; round++) {
@@ -136,7 +153,9 @@ static wn_status run_stages(tour *self, double deadline, wn_error *error) {
                 continue;
             const double share = fmax(deadline - wn_now(), 0) * next->weight / weight_left;
             weight_left -= next->weight;
-            if (round == 0 || (share >= MIN_ROUND_SECONDS && !wn_interrupted()))
+            if (round == 0)
+                WN_TRY(run_with_roofline(self, &next->phase, wn_now() + share, error));
+            else if (share >= MIN_ROUND_SECONDS && !wn_interrupted())
                 WN_TRY(run_phases(self, &next->phase, wn_now() + share, error));
         }
     }
