@@ -7,7 +7,7 @@
 #include "graph/segment.h"
 
 /* Where more may be bound later, and choices have to change anyway, this part of a memory limit is left free. */
-#define WN_SPARE_PART 16
+#define WN_SPARE_PART ((size_t)16)
 
 /* Keeps the context's memory limit, for stages that have no plans yet. Gives one change for each, from the graph's
  * pool. */

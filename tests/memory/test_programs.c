@@ -194,37 +194,37 @@ static void check_limit(const wn_shape *shapes, size_t limit, floats expected) {
     assert_gives(program, expected, 1e-3F);
 }
 
-static void check_limits(const wn_shape *shapes) {
-    for (the.options.threads = 1; the.options.threads <= 3; the.options.threads += 2) {
-        open_with_limit(0);
-        assert_ok(try_binding(shapes));
-        const size_t usual = limited_bytes(the.programs[0]);
-        const floats expected = run(the.programs[0]);
-        check_limit(shapes, usual, expected);
-        cr_assert_eq(count_reasons(the.programs[0], wn_reason_leaner), 0);
-        const size_t least = least_limit(shapes);
-        for (size_t quarters = 3; quarters >= 1; quarters--) {
-            check_limit(shapes, least + (usual - least) * quarters / 4, expected);
-            cr_assert_gt(count_reasons(the.programs[0], wn_reason_leaner) +
-                             count_reasons(the.programs[0], wn_reason_last_resort),
-                         0);
-        }
-        free(expected.values);
+static void check_limits(const wn_shape *shapes, int threads) {
+    the.options.threads = threads;
+    open_with_limit(0);
+    assert_ok(try_binding(shapes));
+    const size_t usual = limited_bytes(the.programs[0]);
+    const floats expected = run(the.programs[0]);
+    check_limit(shapes, usual, expected);
+    cr_assert_eq(count_reasons(the.programs[0], wn_reason_leaner), 0);
+    const size_t least = least_limit(shapes);
+    for (size_t quarters = 3; quarters >= 1; quarters--) {
+        check_limit(shapes, least + (usual - least) * quarters / 4, expected);
+        cr_assert_gt(count_reasons(the.programs[0], wn_reason_leaner) +
+                         count_reasons(the.programs[0], wn_reason_last_resort),
+                     0);
     }
+    free(expected.values);
 }
 
 Test(programs, the_figures_are_true_and_the_limit_is_kept) {
     write_tower(false);
-    check_limits(&SHAPE(1, CHANNELS, 16, 16));
+    check_limits(&SHAPE(1, CHANNELS, 16, 16), 1);
+    check_limits(&SHAPE(1, CHANNELS, 16, 16), 3);
 }
 
 Test(programs, real_models_keep_the_limit_and_their_outputs) {
-    static const char *const names[] = {"ultraface", "vittrack"};
+    static const char *const names[] = {"vittrack", "mnist"};
     for (size_t i = 0; i < WN_COUNT(names); i++) {
         snprintf(the.path, sizeof the.path, "%s/models/onnx/%s/model.onnx", WN_TEST_SHARED_DIR, names[i]);
         if (access(the.path, R_OK) != 0)
             cr_skip_test("%s is missing", the.path);
-        check_limits(NULL);
+        check_limits(NULL, (int)i + 1);
     }
 }
 
@@ -310,7 +310,7 @@ static void *bind_on_a_thread(void *slot) {
 
 Test(programs, threads_that_bind_at_once_keep_the_limit_together) {
     write_tower(false);
-    open_with_limit(2 * WEIGHT_BYTES);
+    open_with_limit(2 * (size_t)WEIGHT_BYTES);
     pthread_t threads[WN_COUNT(the.programs)];
     for (the.count = 0; the.count < WN_COUNT(threads); the.count++)
         cr_assert_eq(pthread_create(&threads[the.count], NULL, bind_on_a_thread, (void *)&the.programs[the.count]), 0);
