@@ -71,6 +71,7 @@ typedef struct wn_expectation {
     double input;     /* the same element of input 0, where that has the output's shape */
     int output;       /* which of the op's outputs it is in */
     double terms;     /* what the op's function of that name gave, or 0 */
+    bool repeats;     /* the strides of an input give some element twice, so that roundings need not cancel */
 } wn_expectation;
 
 struct wn_op {

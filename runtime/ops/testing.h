@@ -15,8 +15,8 @@ double wn_ulps(double count, double value);
  * terms of random sign and similar size errors cancel, and 64 roundings tell f32 arithmetic from a dropped term. */
 double wn_sum_tolerance(double terms, double magnitude);
 
-/* For a product of `factors` factors near 1, whose roundings add up as a random walk does. */
-double wn_product_tolerance(double factors, double value);
+/* For a product of `factors` factors near 1, whose roundings add up as a random walk does, unless they repeat. */
+double wn_product_tolerance(double factors, wn_expectation expected);
 
 /* A random sign, and a size from 0.5 to 1: the terms that wn_sum_tolerance is for. */
 double wn_random_term(wn_random *random);

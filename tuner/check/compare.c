@@ -111,27 +111,52 @@ static double smallest_normal(const wn_problem *problem, wn_dtype output) {
     return given_f64 && output == WN_F64 ? DBL_MIN : FLT_MIN;
 }
 
-static void judge_float(hearing *h, wn_element at, double got, double value, double allowed) {
+typedef struct finding {
+    double got, value, allowed;
+    double share; /* of what is allowed */
+} finding;
+
+static finding examine(const hearing *h, wn_element at) {
     const wn_attempt *a = h->a;
-    const wn_problem *problem = a->trial->problem;
-    const wn_dtype dtype = problem->outputs[at.output].dtype;
-    if (isnan(got) && at.output == 0 && h->expected->may_be_nan && h->expected->may_be_nan[at.index])
-        return;
+    const wn_dtype dtype = a->trial->problem->outputs[at.output].dtype;
+    const double *allowed = h->expected->allowed[at.output];
+    finding f = {wn_load_float(dtype, a->results[at.output], at.index),
+                 wn_load_float(allowed ? WN_F64 : dtype, h->expected->values.outputs[at.output], at.index),
+                 allowed ? allowed[at.index] : 0};
+    if (isnan(f.got) && at.output == 0 && h->expected->may_be_nan && h->expected->may_be_nan[at.index])
+        return f;
     if (a->fast)
-        allowed = loosened(a, at, value, allowed);
+        f.allowed = loosened(a, at, f.value, f.allowed);
     /* A result may be flushed, and so may one step on the way to it. */
     if (a->subject->context->flush_denormals)
-        allowed += smallest_normal(problem, dtype);
-    const double share = error_share(got, value, allowed, dtype);
-    if (share > 1 && !is_proven(h, at))
+        f.allowed += smallest_normal(a->trial->problem, dtype);
+    f.share = error_share(f.got, f.value, f.allowed, dtype);
+    return f;
+}
+
+/* How many are wrong tells a slip from a lack of precision. */
+static void reject_float(const hearing *h, wn_element at, finding f) {
+    const int64_t count = wn_elements(&h->a->trial->problem->outputs[at.output]);
+    int64_t wrong = 0;
+    for (wn_element other = {at.output}; other.index < count; other.index++)
+        wrong +=
+            wn_basis_of(&h->expected->values, at.output, other.index) != WN_BASIS_NONE && examine(h, other).share > 1;
+    wn_reject(h->a, WN_OUTCOME_WRONG_VALUE, "%s is %g, not %g within %g; %lld of %lld %s wrong",
+              wn_element_name(h->a, at).text, f.got, f.value, f.allowed, (long long)wrong, (long long)count,
+              wrong == 1 ? "is" : "are");
+}
+
+static void judge_float(hearing *h, wn_element at) {
+    const wn_problem *problem = h->a->trial->problem;
+    const finding f = examine(h, at);
+    if (f.share > 1 && !is_proven(h, at))
         return;
-    h->worst = fmax(h->worst, share);
-    if (share > 1)
-        wn_reject(a, WN_OUTCOME_WRONG_VALUE, "%s is %g, not %g within %g", wn_element_name(a, at).text, got, value,
-                  allowed);
-    else if (got == 0 && allowed == 0 && !signbit(got) != !signbit(value) && problem->op->signed_zeros &&
+    h->worst = fmax(h->worst, f.share);
+    if (f.share > 1)
+        reject_float(h, at, f);
+    else if (f.got == 0 && f.allowed == 0 && !signbit(f.got) != !signbit(f.value) && problem->op->signed_zeros &&
              !wn_is_activated(problem) && is_proven(h, at))
-        wn_reject(a, WN_OUTCOME_WRONG_VALUE, "%s is a zero of the wrong sign", wn_element_name(a, at).text);
+        wn_reject(h->a, WN_OUTCOME_WRONG_VALUE, "%s is a zero of the wrong sign", wn_element_name(h->a, at).text);
 }
 
 static void compare_exact_floats(hearing *h, int output) {
@@ -140,9 +165,8 @@ static void compare_exact_floats(hearing *h, int output) {
     const int64_t count = memcmp(got, values, wn_dense_bytes(operand)) == 0 ? 0 : wn_elements(operand);
     for (wn_element at = {output}; at.index < count && goes_on(h); at.index++) {
         const double own = wn_load_float(operand->dtype, got, at.index);
-        const double value = wn_load_float(operand->dtype, values, at.index);
-        if (own != value || own == 0)
-            judge_float(h, at, own, value, 0);
+        if (own != wn_load_float(operand->dtype, values, at.index) || own == 0)
+            judge_float(h, at);
     }
 }
 
@@ -173,7 +197,7 @@ static void compare_floats(hearing *h, int output) {
             worst = share > worst ? share : worst;
             close++;
         } else if (got != values[i]) {
-            judge_float(h, (wn_element){output, i}, got, values[i], allowed[i]);
+            judge_float(h, (wn_element){output, i});
             if (!goes_on(h))
                 return;
         }

@@ -116,7 +116,7 @@ static void fill_tolerances(const wn_case *subject, const wn_trial *trial, int o
     const double precision = result->dtype == WN_F64 ? 0x1p-29 : 1, factor = magnitude_factor(subject, trial);
     const bool aligned = wn_is_present(first) && wn_same_shape(&first->shape, &result->shape);
     const bool dense = wn_is_dense(first);
-    wn_expectation e = {.output = output, .terms = subject->terms};
+    wn_expectation e = {.output = output, .terms = subject->terms, .repeats = subject->repeats > 1};
     for (int64_t i = 0, count = wn_elements(result); i < count; i++) {
         e.value = values[i];
         /* An activation may bring an infinite sum back, and then there is no error but its own. */

@@ -142,10 +142,12 @@ static void layer_norm_problem(wn_problem *problem, wn_dtype dtype, wn_random *r
     problem->attributes[0].floats[0] = wn_one_in(random, 2) ? 1e-12F : 0.25F;
 }
 
-/* The mean is off by a few roundings of x, and the deviation that this is divided by is near 1. */
+/* The mean is off by a few roundings of x, and the deviation that this is divided by is near 1; but in a row that
+ * repeats one element it is only the root of epsilon. */
 static double layer_norm_tolerance(const wn_problem *problem, wn_expectation expected) {
-    (void)problem;
-    return WN_F32_EPSILON * (16 + 8 * fabs(expected.value) + 8 * fabs(expected.input));
+    const bool level = wn_stride(problem->inputs, -1) == 0 && wn_dim(problem->inputs, -1) > 1;
+    const double gain = level ? 4 / sqrt(fmin(problem->attributes[0].floats[0], 1)) : 1;
+    return WN_F32_EPSILON * (16 + 8 * fabs(expected.value) + 8 * gain * fabs(expected.input));
 }
 
 WN_OP(layer_norm,

@@ -139,7 +139,7 @@ static double sum_tolerance(const wn_problem *problem, wn_expectation expected) 
 }
 
 static double product_tolerance(const wn_problem *problem, wn_expectation expected) {
-    return wn_product_tolerance(term_count(problem), expected.value);
+    return wn_product_tolerance(term_count(problem), expected);
 }
 
 #define AXES WN_LIST_ATTRIBUTE("axes")

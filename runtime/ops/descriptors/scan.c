@@ -37,7 +37,7 @@ static double sum_tolerance(const wn_problem *problem, wn_expectation expected) 
 }
 
 static double product_tolerance(const wn_problem *problem, wn_expectation expected) {
-    return wn_product_tolerance(length_of(problem), expected.value);
+    return wn_product_tolerance(length_of(problem), expected);
 }
 
 /* The turned round rises at the end of each line, where terms would otherwise be too small beside the total to be
