@@ -20,11 +20,12 @@ typedef struct watcher {
 static void show_progress(void *user, const wn_sweep *sweep, const char *problem) {
     watcher *self = user;
     const int threads = sweep->tuning->context->setting.threads;
+    const size_t percent = (size_t)(100 * sweep->share_done);
     if (self->progress->live) {
-        wn_progress_show(self->progress, sweep->done, sweep->listed, "%dT %s", threads, problem);
+        wn_progress_show(self->progress, percent, 100, "%dT %s", threads, problem);
     } else if (wn_now() >= self->last_line + LINE_SECONDS) {
         self->last_line = wn_now();
-        wn_say(stderr, "[%zu/%zu] %.1fs %dT sweeping: %zu tuned, %zu already current\n", sweep->done, sweep->listed,
+        wn_say(stderr, "[%zu/100] %.1fs %dT sweeping: %zu tuned, %zu already tuned\n", percent,
                self->last_line - self->progress->started, threads, sweep->tuned, sweep->current);
     }
 }
@@ -53,9 +54,7 @@ static json_t *describe_rules(const wn_rule_set *set) {
 
 /* The kinds with the most evidence come first. */
 static wn_status report_sweep(const wn_sweep *sweep, json_t *report, wn_error *error) {
-    json_t *part = json_pack("{s:I, s:I, s:I, s:I, s:I, s:[]}", "listed", (json_int_t)sweep->listed, "done",
-                             (json_int_t)sweep->done, "tuned", (json_int_t)sweep->tuned, "current",
-                             (json_int_t)sweep->current, "failed", (json_int_t)sweep->failed, "kinds");
+    json_t *part = json_pack("{s:f, s:[]}", "share_done", sweep->share_done, "kinds");
     WN_TRY(wn_json_set(report, "sweep", part, error));
     json_t *rows = json_object_get(part, "kinds");
     for (size_t i = 0; i < sweep->kinds.count; i++) {
@@ -75,7 +74,7 @@ wn_status wn_tune_sweep(wn_phase *phase, wn_error *error) {
     watcher watching = {phase->progress, wn_now()};
     wn_sweep sweep = {phase->tuning, show_progress, &watching};
     wn_status status = wn_sweep_device(&sweep, error);
-    phase->complete &= sweep.done == sweep.listed;
+    phase->complete &= sweep.share_done == 1;
     if (status == WN_OK)
         status = report_sweep(&sweep, phase->report, error);
     wn_sweep_release(&sweep);
@@ -93,8 +92,7 @@ void wn_print_sweep(const json_t *report) {
     const json_t *sweep = json_object_get(report, "sweep"), *kinds = json_object_get(sweep, "kinds");
     if (!sweep)
         return;
-    const long long done = wn_count_at(sweep, "done"), listed = wn_count_at(sweep, "listed");
-    printf("Swept %lld%% of the list.\n", 100 * done / wn_max(listed, 1));
+    printf("Swept %.1f%% of the list.\n", 100 * wn_figure_at(sweep, "share_done"));
     if (!json_array_size(kinds))
         return;
     printf("On problems that were held out, the mean loss against the fastest choice:\n");

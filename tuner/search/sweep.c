@@ -160,7 +160,6 @@ static wn_status learn_from_new_jobs(wn_sweep *sweep, wn_error *error) {
         const wn_job *job = sweep->tuning->jobs.items[sweep->jobs_seen++];
         sweep->tuned += job->state == WN_JOB_TUNED;
         sweep->current += job->state == WN_JOB_CURRENT;
-        sweep->failed += job->state == WN_JOB_FAILED;
         wn_pool pool = {.allocator = sweep->pool.allocator};
         const bool raced = job->state == WN_JOB_TUNED || job->state == WN_JOB_CURRENT;
         const wn_status status = raced ? learn(sweep, job, &pool, error) : WN_OK;
@@ -241,13 +240,15 @@ static wn_status take(wn_sweep *sweep, const wn_sweep_item *item, wn_pool *pool,
 }
 
 static wn_status take_all(wn_sweep *sweep, const wn_sweep_list *list, wn_error *error) {
-    while (sweep->done < list->count && !wn_worker_expired(&sweep->tuning->worker)) {
+    for (const wn_sweep_item *item = list->items; item < list->items + list->count; item++) {
         wn_pool pool = {.allocator = sweep->pool.allocator};
-        const wn_status status = take(sweep, &list->items[sweep->done], &pool, error);
+        const wn_status status = take(sweep, item, &pool, error);
         wn_pool_release(&pool);
-        WN_TRY(status);
-        sweep->done += !wn_worker_expired(&sweep->tuning->worker);
+        if (status != WN_OK || wn_worker_expired(&sweep->tuning->worker))
+            return status;
+        sweep->share_done = fmin(item->due / list->items[list->count - 1].due, 0.999);
     }
+    sweep->share_done = 1;
     return WN_OK;
 }
 
@@ -257,7 +258,6 @@ wn_status wn_sweep_device(wn_sweep *sweep, wn_error *error) {
     sweep->kinds_by_skeleton[0].allocator = sweep->kinds_by_skeleton[1].allocator = sweep->pool.allocator;
     wn_sweep_list list;
     WN_TRY(wn_list_sweep(tuning->context, &sweep->pool, &list, error));
-    sweep->listed = list.count;
 
     const double deadline = tuning->worker.deadline;
     tuning->worker.deadline -= fmin(LAST_FITS_SECONDS, LAST_FITS_SHARE * fmax(0, deadline - wn_now()));
@@ -266,7 +266,7 @@ wn_status wn_sweep_device(wn_sweep *sweep, wn_error *error) {
     WN_TRY(status);
     for (size_t i = 0; i < sweep->kinds.count && !wn_worker_expired(&tuning->worker); i++)
         if (knows_better(tuning, sweep->kinds.items[i]))
-            WN_TRY(refit(tuning, sweep->kinds.items[i], sweep->done == sweep->listed, error));
+            WN_TRY(refit(tuning, sweep->kinds.items[i], sweep->share_done == 1, error));
     return WN_OK;
 }
 

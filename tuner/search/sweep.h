@@ -24,8 +24,8 @@ struct wn_sweep {
     wn_tuning *tuning;
     wn_sweep_progress_function *progress; /* told of each problem before its race; may be NULL */
     void *user;
-    size_t done, listed;           /* items of the list; one that leaves nothing to decide is done at once */
-    size_t tuned, current, failed; /* problems, children among them */
+    double share_done;     /* of the list, by weight; 1 only once it has ended */
+    size_t tuned, current; /* problems, children among them */
     struct {
         wn_sweep_kind **items;
         size_t count, capacity;
