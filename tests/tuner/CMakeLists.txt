@@ -12,6 +12,7 @@ endforeach()
 # Its `syscall` is exported, so that PAPI's calls arrive there.
 target_sources(winnow-planted PRIVATE planted_perf.c)
 set_target_properties(winnow-planted PROPERTIES ENABLE_EXPORTS ON)
+target_link_options(winnow-planted-ranges PRIVATE LINKER:--wrap=wn_builtin_catalog)
 
 file(GLOB suites CONFIGURE_DEPENDS test_*.c)
 list(FILTER suites EXCLUDE REGEX "/test_agreement\\.c$")

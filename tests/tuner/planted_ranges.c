@@ -69,11 +69,26 @@ static wn_status prepare_sluggish(const wn_problem *problem, const int *knobs, w
 
 MATMUL(few, .serial = true);
 MATMUL(many, .serial = true);
-/* As a built-in family's lowest estimate, it is the default. */
 MATMUL(sluggish, .serial = true, .family = WN_FAMILY_SIMD);
 
+const wn_catalog *real_catalog(void) __asm__("__real_wn_builtin_catalog");
+const wn_catalog *catalog_with_slow_default(void) __asm__("__wrap_wn_builtin_catalog");
+
+/* Only a built-in variant can be the default, so the linker is told to put this in the built-in catalog's place. */
+const wn_catalog *catalog_with_slow_default(void) {
+    static const wn_variant *variants[4096] = {&sluggish};
+    static wn_catalog catalog;
+    catalog = *real_catalog();
+    for (size_t i = 0; i < catalog.variant_count && i + 1 < WN_COUNT(variants); i++)
+        variants[i + 1] = catalog.variants[i];
+    catalog.variants = variants;
+    catalog.variant_count++;
+    catalog.fingerprints = NULL;
+    return &catalog;
+}
+
 int main(int argc, char **argv) {
-    static const wn_variant *const variants[] = {&few, &many, &sluggish};
+    static const wn_variant *const variants[] = {&few, &many};
     const wn_catalog catalog = {sizeof catalog, .variants = variants, .variant_count = WN_COUNT(variants)};
     return wn_tuner_main(argc, argv, (const wn_catalog *const[]){&catalog}, 1);
 }

@@ -122,6 +122,9 @@ static wn_status run_phases(const tour *self, wn_phase *phase, double deadline, 
     const double searched = deadline - fmax(kept_back, 0);
     worker->deadline = self->has_range ? wn_now() + (searched - wn_now()) * LANDMARKS_SHARE : searched;
     WN_TRY((self->session->target_count ? wn_tune_problems : wn_tune_sweep)(phase, error));
+    worker->deadline = searched;
+    if (self->has_range)
+        WN_TRY(wn_tune_ranges(phase, error));
     worker->deadline = deadline;
     if (self->has_model)
         WN_TRY(wn_tune_models(phase, error));
@@ -234,7 +237,8 @@ const wn_command wn_command_tune = {
     .name = "tune",
     .operands = "[TARGET...]",
     .max_targets = SIZE_MAX,
-    .summary = "Check and race the choices for the targets' problems, and store the winners. With none, profile the device.",
+    .summary =
+        "Check and race the choices for the targets' problems, and store the winners. With none, profile the device.",
     .options = WN_LIST(options),
     .run = tune,
     .print = wn_print_tuning,

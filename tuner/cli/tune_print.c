@@ -62,12 +62,9 @@ static void print_troubles(const json_t *report) {
 }
 
 static void print_counts(const json_t *report) {
-    static const char *const others[][2] = {{"current", "already tuned"},
-                                            {"skipped", "skipped"},
- {"partial", "tuned in haste"},
-                                            {"declined", "with no choice in the family"},
-                                            {"failed", "failed"},
-                                            {"children", "more tuned as children"}};
+    static const char *const others[][2] = {{"current", "already tuned"},  {"skipped", "skipped"},
+                                            {"partial", "tuned in haste"}, {"declined", "with no choice in the family"},
+                                            {"failed", "failed"},          {"children", "more tuned as children"}};
     const long long problems = wn_count_at(report, "problems"), threads = wn_count_at(report, "threads");
     printf("%lld problem%s on %lld thread%s: %lld tuned", problems, problems == 1 ? "" : "s", threads,
            threads == 1 ? "" : "s", wn_count_at(report, "tuned"));
@@ -82,7 +79,8 @@ static void print_pace(const json_t *report) {
     const long long slowed = wn_count_at(report, "slowed_races"), races = wn_count_at(report, "races");
     if (slowed > 1 && slowed * SLOWED_ONE_IN >= races)
         printf("note: the device ran well below its own best speed in %lld of %lld races; if it was throttled, cool it "
-               "and tune --again\n", slowed, races);
+               "and tune --again\n",
+               slowed, races);
 }
 
 static void print_ending(const json_t *report) {
@@ -118,6 +116,7 @@ static void print_stage(const json_t *report) {
     print_troubles(report);
     print_counts(report);
     wn_print_sweep(report);
+    wn_print_ranges(report);
     print_pace(report);
     const json_t *targets = json_object_get(report, "targets");
     for (size_t i = 0; i < json_array_size(targets); i++)

@@ -7,7 +7,8 @@
 enum { MAX_REQUESTS = 4 };
 
 static bool has_race(const wn_sample *sample) {
-    return sample->job && sample->job->race.winner;
+    const wn_job *job = sample->job;
+    return job && job->race.winner && (job->state == WN_JOB_TUNED || job->state == WN_JOB_CURRENT);
 }
 
 static bool has_passed(const wn_measurement *measurement) {
