@@ -44,16 +44,24 @@ typedef struct hierarchy {
     const char *marker; /* in its line of /proc/self/cgroup */
     const char *mount;
     const char *limits[2], *usage;
-    const char *file_pages[2]; /* in memory.stat: used, but given back on demand */
+    struct {
+        const char *file, *label;
+    } caches[3]; /* in use, but given back on demand */
 } hierarchy;
 
 static const hierarchy hierarchies[] = {
-    {"0::/", "/sys/fs/cgroup", {"memory.max", "memory.high"}, "memory.current", {"active_file ", "inactive_file "}},
+    {"0::/",
+     "/sys/fs/cgroup",
+     {"memory.max", "memory.high"},
+     "memory.current",
+     {{"memory.stat", "active_file "}, {"memory.stat", "inactive_file "}, {"memory.stat", "slab_reclaimable "}}},
     {":memory:/",
      "/sys/fs/cgroup/memory",
      {"memory.limit_in_bytes", "memory.memsw.limit_in_bytes"},
      "memory.usage_in_bytes",
-     {"total_active_file ", "total_inactive_file "}},
+     {{"memory.stat", "total_active_file "},
+      {"memory.stat", "total_inactive_file "},
+      {"memory.kmem.usage_in_bytes", ""}}},
 };
 
 static double room_in_group(const hierarchy *kind, const char *folder) {
@@ -64,8 +72,9 @@ static double room_in_group(const hierarchy *kind, const char *folder) {
     if (room > 0x1p60) /* version 1 writes a huge number for no limit */
         return INFINITY;
     room -= figure(read_file(folder, kind->usage, &file), "", 0);
-    read_file(folder, "memory.stat", &file);
-    return fmax(room + figure(file.text, kind->file_pages[0], 0) + figure(file.text, kind->file_pages[1], 0), 0);
+    for (size_t i = 0; i < WN_COUNT(kind->caches); i++)
+        room += figure(read_file(folder, kind->caches[i].file, &file), kind->caches[i].label, 0);
+    return fmax(room, 0);
 }
 
 static double room_in_hierarchy(const hierarchy *kind, const char *root, const char *groups) {
