@@ -7,7 +7,7 @@
 #define METHOD "method TEXT NOT NULL CHECK (method IN ('measured', 'simulated', 'predicted'))"
 
 /* Row ids mean nothing outside their file. What identifies a row across files is its UNIQUE columns, and for a race or
- * a comparison its run's uuid. Rows are only ever added, except in winners. */
+ * a comparison its run's uuid. Rows are only ever added, except in winners and lineups. */
 static const char *const version_1[] = {
     "CREATE TABLE devices (\n"
     "  id INTEGER PRIMARY KEY,\n"
@@ -126,14 +126,37 @@ static const char *const version_1[] = {
     "  run_id INTEGER NOT NULL REFERENCES runs,\n"
     "  setting_id INTEGER NOT NULL REFERENCES settings,\n"
     "  name TEXT NOT NULL,\n"
+    "  graph TEXT NOT NULL,\n"
     "  signature TEXT NOT NULL,\n"
+    "  decision TEXT NOT NULL,\n"
+    "  detail TEXT,\n"
+    "  hurried INTEGER NOT NULL,\n"
     "  " METHOD ",\n"
     "  default_us REAL, tuned_us REAL,\n"
     "  pairs INTEGER NOT NULL, speedup REAL, speedup_low REAL, speedup_high REAL,\n"
+    "  leader TEXT, leader_speedup REAL,\n"
     "  difference REAL,\n"
     "  outputs_match INTEGER NOT NULL,\n"
     "  recorded_at TEXT NOT NULL)",
-    "CREATE INDEX comparisons_by_signature ON comparisons (signature)",
+
+    "CREATE TABLE trials (\n"
+    "  comparison_id INTEGER NOT NULL REFERENCES comparisons,\n"
+    "  name TEXT NOT NULL,\n"
+    "  samples INTEGER NOT NULL, median_us REAL, relative REAL,\n"
+    "  PRIMARY KEY (comparison_id, name)) WITHOUT ROWID",
+
+    "CREATE TABLE lineup_entries (\n"
+    "  comparison_id INTEGER NOT NULL REFERENCES comparisons,\n"
+    "  key TEXT NOT NULL,\n"
+    "  choice TEXT NOT NULL,\n"
+    "  PRIMARY KEY (comparison_id, key)) WITHOUT ROWID",
+
+    "CREATE TABLE lineups (\n"
+    "  device_id INTEGER NOT NULL REFERENCES devices,\n"
+    "  graph TEXT NOT NULL,\n"
+    "  setting_id INTEGER NOT NULL REFERENCES settings,\n"
+    "  comparison_id INTEGER NOT NULL REFERENCES comparisons,\n"
+    "  PRIMARY KEY (device_id, graph, setting_id)) WITHOUT ROWID",
 
     "CREATE TABLE rule_sets (\n"
     "  id INTEGER PRIMARY KEY,\n"

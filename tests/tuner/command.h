@@ -43,6 +43,9 @@ const json_t *row_with(const json_t *rows, const char *field, const char *text);
  * 2. `output` is the name of y. */
 void write_model(const char *path, const char *activation, const char *output);
 
+/* The same with several activations in a row, and w times `scale`. */
+void write_chain(const char *path, const char *const *ops, const char *output, float scale);
+
 /* Writes an f32[1,2,columns] .npy file whose element i is i. */
 void write_input(const char *path, int columns);
 

@@ -1,4 +1,4 @@
-/* The tests' one model and its input, written field by field as onnx.proto and the .npy format number them. */
+/* The tests' models and their input, written field by field as onnx.proto and the .npy format number them. */
 #include <stdio.h>
 
 #include "tests/tuner/command.h"
@@ -44,11 +44,11 @@ static void put_node(message *graph, const char *op, const char *first, const ch
     put_message(graph, 1, &node);
 }
 
-static void put_weights(message *graph) {
+static void put_weights(message *graph, float scale) {
     float values[4][3];
     for (int i = 0; i < 4; i++)
         for (int j = 0; j < 3; j++)
-            values[i][j] = (float)(i - j);
+            values[i][j] = (float)(i - j) * scale;
     message tensor = {0};
     put_int(&tensor, 1, 4);
     put_int(&tensor, 1, 3);
@@ -74,11 +74,12 @@ static void put_value(message *graph, size_t field, const char *name, size_t col
     put_message(graph, field, &value);
 }
 
-void write_model(const char *path, const char *activation, const char *output) {
+void write_chain(const char *path, const char *const *ops, const char *output, float scale) {
     message graph = {0}, opset = {0}, model = {0};
-    put_node(&graph, "MatMul", "x", "w", "product");
-    put_node(&graph, activation, "product", NULL, output);
-    put_weights(&graph);
+    put_node(&graph, "MatMul", "x", "w", "a");
+    for (char from[] = "a", to[] = "b"; *ops; ops++, from[0]++, to[0]++)
+        put_node(&graph, *ops, from, NULL, ops[1] ? to : output);
+    put_weights(&graph, scale);
     put_value(&graph, 11, "x", 4);
     put_value(&graph, 12, output, 3);
     put_int(&opset, 2, 17);
@@ -86,6 +87,10 @@ void write_model(const char *path, const char *activation, const char *output) {
     put_message(&model, 7, &graph);
     put_message(&model, 8, &opset);
     write_file(path, model.bytes, model.size);
+}
+
+void write_model(const char *path, const char *activation, const char *output) {
+    write_chain(path, WORDS(activation), output, 1);
 }
 
 void write_input(const char *path, int columns) {

@@ -23,7 +23,7 @@ static message network(int through, float scale) {
     return finish_model(g);
 }
 
-static bool match(int through, float scale) {
+static bool match_under(wn_numerics numerics, int through, float scale) {
     wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
     options.threads = 1;
     wn_context *context;
@@ -37,15 +37,25 @@ static bool match(int through, float scale) {
         cr_assert_eq(wn_instance_start(&instances[i], &context->allocator, models[i], NULL, &(wn_tensor){0}, &error),
                      WN_OK, "%s", error.message);
     }
-    wn_comparison comparison = {0};
-    wn_compare_results(instances[0].program, instances[1].program, 1, &comparison);
+    const wn_agreement agreement = wn_compare_results(instances[0].program, instances[1].program, 1, numerics);
     for (int i = 0; i < 2; i++) {
         wn_instance_release(&instances[i]);
         wn_model_close(models[i]);
         free(files[i].data);
     }
     wn_context_destroy(context);
-    return comparison.outputs_match;
+    return agreement.match;
+}
+
+static bool match(int through, float scale) {
+    return match_under(WN_NUMERICS_STANDARD, through, scale);
+}
+
+Test(agreement, the_bound_follows_the_numerics) {
+    cr_assert(match_under(WN_NUMERICS_REPRODUCIBLE, FLOAT, 1));
+    cr_assert_not(match_under(WN_NUMERICS_REPRODUCIBLE, FLOAT, 1.0000002F));
+    cr_assert(match_under(WN_NUMERICS_FAST, FLOAT, 1.02F));
+    cr_assert_not(match_under(WN_NUMERICS_FAST, FLOAT, 1.1F));
 }
 
 Test(agreement, the_bound_follows_the_coarsest_dtype_on_the_way) {

@@ -1,7 +1,6 @@
-/* Sampling and the comparison of programs. */
+/* Sampling. */
 #include "tests/tuner/command.h"
 #include "tuner/check/check.h"
-#include "tuner/measure/instance.h"
 #include "tuner/measure/sampler.h"
 
 TestSuite(measure, .init = sandbox_enter, .fini = commands_leave, .timeout = 300);
@@ -38,28 +37,5 @@ Test(measure, constants_are_evicted_only_where_they_are_streamed) {
     }
     wn_case_destroy(subject);
     wn_problem_destroy(problem);
-    wn_context_destroy(context);
-}
-
-Test(measure, programs_whose_outputs_differ_do_not_match) {
-    static const char *const activations[] = {"Relu", "Relu", "Abs"}, *const paths[] = {"a", "b", "c"};
-    wn_context *context = context_with(1);
-    wn_model *models[3];
-    wn_instance instances[3];
-    for (int i = 0; i < 3; i++) {
-        write_model(paths[i], activations[i], "y");
-        ASSERT_OK(wn_model_open(context, paths[i], &models[i], &error));
-        ASSERT_OK(wn_instance_start(&instances[i], &context->allocator, models[i], &(wn_shape){3, {1, 9, 4}},
-                                    &(wn_tensor){0}, &error));
-    }
-    wn_comparison same = {0}, other = {0};
-    ASSERT_OK(wn_instances_compare(&instances[0], &instances[1], 0, &same, &error));
-    ASSERT_OK(wn_instances_compare(&instances[0], &instances[2], 0, &other, &error));
-    cr_assert(same.outputs_match && same.difference == 0 && same.speedup.pairs >= 3);
-    cr_assert(!other.outputs_match && other.difference > 0.01);
-    for (int i = 0; i < 3; i++) {
-        wn_instance_release(&instances[i]);
-        wn_model_close(models[i]);
-    }
     wn_context_destroy(context);
 }

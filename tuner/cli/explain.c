@@ -51,6 +51,7 @@ static wn_status add_row(explanation *self, const wn_plan *plan, bool streamed, 
     WN_TRY(wn_json_set(*row, "device",
                        json_pack("{s:o, s:o}", "id", wn_json_text(id), "name", wn_json_text(*name ? name : NULL)),
                        error));
+    WN_TRY(wn_json_set(*row, "lineup", json_null(), error));
     WN_TRY(wn_json_set(*row, "children", json_array(), error));
     json_t *children = json_object_get(*row, "children"), *child;
     for (size_t i = 0; i < plan->children.count; i++)
@@ -86,6 +87,7 @@ static wn_status explain_program(explanation *self, const wn_program *program, w
         json_t *row;
         WN_TRY(count_plan(self, wn_program_plan_at(program, i), wn_program_streamed(program),
                           wn_program_plan_runs(program, i), &row, error));
+        WN_TRY(wn_explain_lineup(self->session, program, i, row, error));
     }
     return WN_OK;
 }
@@ -131,6 +133,7 @@ static void print_row(const json_t *row) {
     printf("%lld x %s\n", wn_count_at(row, "count"), wn_text_at(row, "problem"));
     wn_say(stdout, "  %-9s %s: %s\n", wn_text_at(row, "source"), wn_text_at(row, "choice"), wn_text_at(row, "reason"));
     print_part(row, "rule", wn_print_rule);
+    print_part(row, "lineup", wn_print_lineup);
     print_part(row, "race", wn_print_race);
     print_part(row, "bound", wn_print_bound);
     const json_t *children = json_object_get(row, "children");

@@ -19,4 +19,8 @@ wn_status wn_explain_rule(wn_session *session, const wn_problem *problem, bool s
 json_t *wn_json_rule(const wn_rule_set *set, const wn_rule *rule);
 void wn_print_rule(const json_t *rule);
 
+/* "lineup": the comparison of whole programs behind a plan that the model's lineup decided, itself or in a child. */
+wn_status wn_explain_lineup(wn_session *session, const wn_program *program, size_t index, json_t *row, wn_error *error);
+void wn_print_lineup(const json_t *lineup);
+
 #endif

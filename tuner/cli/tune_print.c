@@ -96,19 +96,12 @@ static void print_ending(const json_t *report) {
                                                 : "It is too small for the next step: pass a larger --budget.");
 }
 
-static void print_target(const json_t *target) {
+static void print_workload(const json_t *target) {
     wn_say(stdout, "%s: untuned %s, tuned %s", wn_text_at(target, "name"),
            wn_time_phrase(wn_figure_at(target, "default_us")).text,
            wn_time_phrase(wn_figure_at(target, "tuned_us")).text);
     if (isfinite(wn_figure_at(target, "speedup")))
         printf(", speed-up %.2f", wn_figure_at(target, "speedup"));
-    if (isfinite(wn_figure_at(target, "speedup_high")))
-        printf(" (%.2f to %.2f)", wn_figure_at(target, "speedup_low"), wn_figure_at(target, "speedup_high"));
-    if (wn_flag_at(target, "outputs_match"))
-        printf("; outputs match%s", wn_flag_at(target, "stored") ? "; as measured when it was tuned" : "");
-    else if (json_object_get(target, "outputs_match"))
-        printf("\nFAILED: the outputs differ (floats by %.2g of the largest); use --untuned, and see winnow verify",
-               wn_figure_at(target, "difference"));
     putchar('\n');
 }
 
@@ -119,8 +112,10 @@ static void print_stage(const json_t *report) {
     wn_print_ranges(report);
     print_pace(report);
     const json_t *targets = json_object_get(report, "targets");
-    for (size_t i = 0; i < json_array_size(targets); i++)
-        print_target(json_array_get(targets, i));
+    for (size_t i = 0; i < json_array_size(targets); i++) {
+        const json_t *target = json_array_get(targets, i);
+        (json_object_get(target, "lineup") ? wn_print_model : print_workload)(target);
+    }
 }
 
 void wn_print_tuning(const json_t *report) {

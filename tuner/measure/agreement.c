@@ -6,6 +6,9 @@
 /* In f32, each program is within 1e-4 of the truth on models that behave, and a wrong kernel is off by far more. */
 #define FLOAT_DIFFERENCE_ALLOWED 1e-3
 
+/* Fast numerics may round weights to bf16, which moves each layer's outputs by about 1e-3. */
+#define FAST_DIFFERENCE_ALLOWED 5e-2
+
 /* Where sums are rounded to a narrow dtype on the way, another order of summation moves a few by a whole step, and that
  * spreads. Correct runtimes differ by this many steps at worst, and in root mean square. */
 #define WORST_STEPS_ALLOWED 12
@@ -47,9 +50,11 @@ static double distance(double a, double b) {
 
 typedef struct tally {
     double count, largest, farthest, squares, unequal;
+    bool other_bits; /* but for those of a NaN */
 } tally;
 
 static void add_result(tally *t, const wn_result *a, const wn_result *b) {
+    const size_t size = wn_dtype_size(a->dtype);
     for (int64_t i = wn_shape_elements(&a->shape); i-- > 0;) {
         const double value = wn_load_float(a->dtype, a->data, i),
                      off = distance(value, wn_load_float(b->dtype, b->data, i));
@@ -58,6 +63,8 @@ static void add_result(tally *t, const wn_result *a, const wn_result *b) {
         t->farthest = fmax(t->farthest, off);
         t->squares += off * off;
         t->unequal += off != 0;
+        t->other_bits |= !(isnan(value) && off == 0) && memcmp((const char *)a->data + (size_t)i * size,
+                                                               (const char *)b->data + (size_t)i * size, size) != 0;
     }
 }
 
@@ -66,7 +73,8 @@ static bool is_near(const tally *t, double least, double step) {
            sqrt(t->squares) <= fmax(least, MEAN_STEPS_ALLOWED * step) * sqrt(t->count);
 }
 
-void wn_compare_results(const wn_program *untuned, const wn_program *tuned, size_t count, wn_comparison *comparison) {
+wn_agreement wn_compare_results(const wn_program *untuned, const wn_program *tuned, size_t count,
+                                wn_numerics numerics) {
     const double step = coarsest_step(untuned);
     tally floats = {0}, codes = {0}, integers = {0};
     for (size_t i = 0; i < count; i++) {
@@ -77,7 +85,11 @@ void wn_compare_results(const wn_program *untuned, const wn_program *tuned, size
         else
             add_result(wn_dtype_is_float(a->dtype) ? &floats : holds_codes ? &codes : &integers, a, b);
     }
-    comparison->difference = floats.farthest > 0 ? floats.farthest / floats.largest : 0;
-    comparison->outputs_match = is_near(&floats, FLOAT_DIFFERENCE_ALLOWED * floats.largest, step * floats.largest) &&
-                                is_near(&codes, 0, 1) && integers.unequal <= FLIPPED_SHARE_ALLOWED * integers.count;
+    const bool fast = numerics == WN_NUMERICS_FAST;
+    const double allowed = fast ? FAST_DIFFERENCE_ALLOWED : FLOAT_DIFFERENCE_ALLOWED;
+    const bool near = is_near(&floats, allowed * floats.largest, step * floats.largest) && is_near(&codes, 0, 1) &&
+                      integers.unequal <= (fast ? allowed : FLIPPED_SHARE_ALLOWED) * integers.count;
+    const bool other_bits = floats.other_bits || codes.other_bits || integers.other_bits;
+    return (wn_agreement){near && !(other_bits && numerics == WN_NUMERICS_REPRODUCIBLE),
+                          floats.farthest > 0 ? floats.farthest / floats.largest : 0};
 }

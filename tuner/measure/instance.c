@@ -2,13 +2,10 @@
 
 #include <math.h>
 
-#include "tuner/measure/agreement.h"
+#include "core/random.h"
 #include "tuner/measure/clock.h"
-#include "tuner/measure/statistics.h"
 
-#define MIN_BURST_SECONDS 1e-3
-
-enum { MIN_PAIRS = 3, SURVEYED_BINDINGS = 1024 };
+enum { SURVEYED_BINDINGS = 1024 };
 
 static void *allocate_tensor(wn_pool *pool, const wn_tensor_info *tensor) {
     return wn_pool_allocate_aligned(pool, (size_t)wn_shape_elements(&tensor->shape) * wn_dtype_size(tensor->dtype) + 1);
@@ -55,8 +52,8 @@ static wn_status run_first(wn_instance *instance, const wn_tensor *files, wn_err
     return status;
 }
 
-static wn_status start(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
-                       const wn_program_request *request, const wn_tensor *files, wn_error *error) {
+wn_status wn_instance_open(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
+                           const wn_program_request *request, const wn_tensor *files, wn_error *error) {
     *instance = (wn_instance){.input_count = wn_model_input_count(model),
                               .output_count = wn_model_output_count(model),
                               .pool = {.allocator = allocator}};
@@ -69,18 +66,26 @@ static wn_status start(wn_instance *instance, const wn_allocator *allocator, wn_
 
 wn_status wn_instance_start(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
                             const wn_shape *shapes, const wn_tensor *files, wn_error *error) {
-    return start(instance, allocator, model, &(wn_program_request){shapes}, files, error);
+    return wn_instance_open(instance, allocator, model, &(wn_program_request){shapes}, files, error);
+}
+
+wn_status wn_instance_survey_lineup(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
+                                    const wn_shape *shapes, const wn_tensor *files, const char *lineup,
+                                    wn_error *error) {
+    wn_program_request request = {shapes, .draft = true, .kept_bindings = SURVEYED_BINDINGS, .lineup = lineup};
+    WN_TRY(wn_instance_open(instance, allocator, model, &request, files, error));
+    if (!wn_program_depends_on_data(instance->program))
+        return WN_OK;
+    wn_instance_release(instance);
+    request.draft = false;
+    return wn_instance_open(instance, allocator, model, &request, files, error);
 }
 
 wn_status wn_instance_survey(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
                              const wn_shape *shapes, const wn_tensor *files, bool must_run, wn_error *error) {
-    wn_program_request request = {shapes, .draft = !must_run, .kept_bindings = SURVEYED_BINDINGS};
-    WN_TRY(start(instance, allocator, model, &request, files, error));
-    if (must_run || !wn_program_depends_on_data(instance->program))
-        return WN_OK;
-    wn_instance_release(instance);
-    request.draft = false;
-    return start(instance, allocator, model, &request, files, error);
+    const wn_program_request request = {shapes, .kept_bindings = SURVEYED_BINDINGS};
+    return must_run ? wn_instance_open(instance, allocator, model, &request, files, error)
+                    : wn_instance_survey_lineup(instance, allocator, model, shapes, files, NULL, error);
 }
 
 void wn_instance_release(wn_instance *instance) {
@@ -90,39 +95,41 @@ void wn_instance_release(wn_instance *instance) {
     *instance = (wn_instance){0};
 }
 
-wn_status wn_instance_time(const wn_instance *instance, int runs, double *seconds, wn_error *error) {
-    const double begun = wn_now();
+wn_status wn_instance_run(const wn_instance *instance, int runs, wn_error *error) {
     for (int i = 0; i < runs; i++)
         WN_TRY(run(instance, error));
+    return WN_OK;
+}
+
+wn_status wn_instance_time(const wn_instance *instance, int runs, double *seconds, wn_error *error) {
+    const double begun = wn_now();
+    WN_TRY(wn_instance_run(instance, runs, error));
     *seconds = fmax(wn_now() - begun, 1e-9) / runs;
     return WN_OK;
 }
 
-wn_status wn_instances_compare(const wn_instance *untuned, const wn_instance *tuned, double seconds,
-                               wn_comparison *comparison, wn_error *error) {
-    const double deadline = wn_now() + seconds;
-    double once;
-    WN_TRY(wn_instance_time(untuned, 1, &once, error));
-    const int burst = (int)ceil(MIN_BURST_SECONDS / once);
-    /* Weights that stay in the caches from run to run are displaced by the other program's, and must be fetched again.
-     */
-    const int warm_up = !wn_program_streamed(untuned->program);
-    const wn_instance *instances[] = {untuned, tuned};
-    wn_samples samples[2] = {{0}};
-    wn_random random = {comparison->signature};
-    for (int pair = 0; pair < WN_MAX_SAMPLES && (pair < MIN_PAIRS || wn_now() < deadline); pair++) {
-        const int first = (int)wn_random_int(&random, 0, 1);
-        for (int turn = 0; turn < 2; turn++) {
-            const int side = first ^ turn;
-            if (warm_up)
-                WN_TRY(run(instances[side], error));
-            WN_TRY(wn_instance_time(instances[side], burst, &samples[side].seconds[samples[side].count++], error));
-        }
-    }
-    /* Last, so that what goes wrong only in later runs shows. */
-    wn_compare_results(untuned->program, tuned->program, untuned->output_count, comparison);
-    comparison->default_us = wn_summarise(&samples[0]).median * 1e6;
-    comparison->tuned_us = wn_summarise(&samples[1]).median * 1e6;
-    comparison->speedup = wn_paired_ratio(&samples[0], &samples[1]);
-    return WN_OK;
+typedef struct plan_clock {
+    double *seconds;
+    size_t count;
+    double last;
+} plan_clock;
+
+static void note_time(void *user, size_t plan) {
+    plan_clock *self = user;
+    const double now = wn_now();
+    if (plan < self->count)
+        self->seconds[plan] += now - self->last;
+    self->last = now;
+}
+
+wn_status wn_instance_profile(const wn_instance *instance, int runs, double *plan_seconds, wn_error *error) {
+    plan_clock timer = {plan_seconds, wn_program_plan_count(instance->program)};
+    for (size_t i = 0; i < timer.count; i++)
+        plan_seconds[i] = 0;
+    wn_program_observe(instance->program, &(wn_observer){note_time, &timer});
+    const wn_status status = wn_instance_run(instance, runs, error);
+    wn_program_observe(instance->program, NULL);
+    for (size_t i = 0; i < timer.count; i++)
+        plan_seconds[i] /= runs;
+    return status;
 }

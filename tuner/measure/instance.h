@@ -1,8 +1,7 @@
-/* A program with inputs to run it on, and the comparison of two such. */
+/* A program with inputs to run it on. */
 #ifndef WN_TUNER_MEASURE_INSTANCE_H
 #define WN_TUNER_MEASURE_INSTANCE_H
 
-#include "db/lineups.h"
 #include "formats/tensor_file.h"
 #include "graph/program.h"
 
@@ -24,14 +23,25 @@ wn_status wn_instance_start(wn_instance *instance, const wn_allocator *allocator
 wn_status wn_instance_survey(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
                              const wn_shape *shapes, const wn_tensor *files, bool must_run, wn_error *error);
 
+/* As wn_instance_start, for any request. A draft is not run. */
+wn_status wn_instance_open(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
+                           const wn_program_request *request, const wn_tensor *files, wn_error *error);
+
+/* As wn_instance_survey when it need not run, with this lineup in place of the table's. */
+wn_status wn_instance_survey_lineup(wn_instance *instance, const wn_allocator *allocator, wn_model *model,
+                                    const wn_shape *shapes, const wn_tensor *files, const char *lineup,
+                                    wn_error *error);
+
 void wn_instance_release(wn_instance *instance);
 
-/* Seconds per run, over `runs` of them. Each starts with the variables as they were at first. */
+/* Each run starts with the variables as they were at first. */
+wn_status wn_instance_run(const wn_instance *instance, int runs, wn_error *error);
+
+/* Seconds per run, over `runs` of them. */
 wn_status wn_instance_time(const wn_instance *instance, int runs, double *seconds, wn_error *error);
 
-/* Fills in how far the outputs of two instances of one model and shape differ, and their times from interleaved runs.
- * That takes about `seconds`, or longer where a few runs do. */
-wn_status wn_instances_compare(const wn_instance *untuned, const wn_instance *tuned, double seconds,
-                               wn_comparison *comparison, wn_error *error);
+/* The same for each of the program's plans, where it stands among the others: from the moment that all threads have
+ * finished the plan before it until they have finished this one. */
+wn_status wn_instance_profile(const wn_instance *instance, int runs, double *plan_seconds, wn_error *error);
 
 #endif

@@ -29,6 +29,9 @@ void wn_server_step(const wn_server *server, size_t index, double seconds);
 /* Vets, checks, times and counts the choices of one problem. */
 extern const wn_service wn_problem_service;
 
+/* Loads, compares and times the programs of one model: see trials.h. */
+extern const wn_service wn_program_service;
+
 /* Measures the "roofline" of the whole team. */
 extern const wn_service wn_roofline_service;
 

@@ -10,7 +10,7 @@
 #include "tuner/measure/service.h"
 #include "tuner/measure/worker.h"
 
-static const wn_service *const services[] = {&wn_problem_service, &wn_roofline_service};
+static const wn_service *const services[] = {&wn_problem_service, &wn_program_service, &wn_roofline_service};
 
 typedef struct host {
     wn_server server;
