@@ -1,5 +1,7 @@
 /* --cores, kinds of core, and where the worker's threads go. */
+#include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -110,6 +112,32 @@ Test(cores, an_idle_cpu_is_preferred_but_never_a_little_one_to_a_big_one) {
     open_topology();
     cr_assert_str_eq(chosen("4-5", 4, 1), "6");
     cr_assert_str_eq(chosen("4-7", 0, 1), "4");
+}
+
+static void *spin(void *going) {
+    while (atomic_load((atomic_bool *)going))
+        continue;
+    return NULL;
+}
+
+Test(cores, a_cpu_with_a_competitor_on_it_counts_as_busy) {
+    const int cpu = sched_getcpu();
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(cpu, &one);
+    cr_assert_eq(sched_setaffinity(0, sizeof one, &one), 0);
+    atomic_bool going = true;
+    pthread_t competitor;
+    cr_assert_eq(pthread_create(&competitor, NULL, spin, &going), 0);
+    hwloc_bitmap_t busy = hwloc_bitmap_alloc();
+    /* A cgroup's quota may pause the competitor for one look. */
+    for (int look = 0; look < 20 && !hwloc_bitmap_isset(busy, (unsigned)cpu); look++)
+        wn_find_busy_cpus(busy);
+    atomic_store(&going, false);
+    pthread_join(competitor, NULL);
+    const bool seen = hwloc_bitmap_isset(busy, (unsigned)cpu);
+    hwloc_bitmap_free(busy);
+    cr_assert(seen);
 }
 
 static void note_mask(void *masks, const wn_member *member) {

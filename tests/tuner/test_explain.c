@@ -1,4 +1,6 @@
 /* What explain shows of a race, and of a program. */
+#include <unistd.h>
+
 #include "tests/tuner/command.h"
 
 TestSuite(explain, .init = sandbox_enter, .fini = commands_leave, .timeout = 300);
@@ -33,4 +35,12 @@ Test(explain, counts_a_models_plans_as_workload_does) {
         cr_assert_eq(wn_count_at(row_with(plans, "problem", wn_text_at(problem, "problem")), "count"),
                      wn_count_at(problem, "count"));
     }
+}
+
+Test(explain, shows_the_plans_that_a_memory_limit_changed_for_the_whole_program) {
+    const char *model = WN_TEST_SHARED_DIR "/models/onnx/ultraface/model.onnx";
+    if (access(model, R_OK) != 0)
+        cr_skip_test("there is no %s", model);
+    const json_t *plans = WINNOW("explain", model, "--untuned", "--threads=1", "--max-memory=1500KiB", "--json").json;
+    ASSERT_HAS(wn_text_at(row_with(plans, "source", "override"), "reason"), "memory limit");
 }

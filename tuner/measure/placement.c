@@ -156,7 +156,7 @@ static void add_idle_ticks(int64_t *ticks, int sign) {
 }
 
 /* We sleep for three ticks, so that what runs meanwhile is other work. */
-static void find_busy_cpus(hwloc_bitmap_t busy) {
+void wn_find_busy_cpus(hwloc_bitmap_t busy) {
     int64_t idle[WN_MAX_CPUS] = {0};
     add_idle_ticks(idle, -1);
     nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL);
@@ -175,7 +175,7 @@ typedef struct seating {
 static bool choose_seats(seating *seats, int threads) {
     hwloc_bitmap_t busy = hwloc_bitmap_alloc();
     if (busy && threads < hwloc_bitmap_weight(seats->topology.allowed))
-        find_busy_cpus(busy);
+        wn_find_busy_cpus(busy);
     const bool chosen = busy && wn_choose_cpus(&seats->topology, busy, sched_getcpu(), threads, seats->cpus) == threads;
     hwloc_bitmap_free(busy);
     return chosen;
