@@ -37,7 +37,7 @@ static bool take_round(void *user, const size_t *order, size_t count, wn_lap *la
 static wn_race_result race_of(machine *m, uint64_t seed, wn_runner *runners, size_t count) {
     m->random.state = seed;
     wn_race_result result;
-    cr_assert(wn_race(runners, count, &(wn_race_terms){take_round, m, &(wn_random){~seed}, 0.15, 0.6}, &result));
+    cr_assert(wn_race(runners, count, &(wn_race_terms){take_round, m, &(wn_random){~seed}, 0.15, 0.3}, &result));
     return result;
 }
 
@@ -172,7 +172,7 @@ Test(race, winner_with_no_rival_left_still_gets_an_interval) {
     wn_runner runners[] = {{true, true}, {false, true}};
     cr_assert_eq(race_of(&m, 1, runners, 2).ruling, WN_RULING_DEFAULT_FASTEST);
     const wn_summary time = wn_summarise(&runners[0].samples);
-    cr_assert(m.samples[1] == 3 && time.low >= 150e-6 && time.high <= 153e-6);
+    cr_assert(m.samples[1] == 2 && time.low >= 150e-6 && time.high <= 153e-6);
 }
 
 Test(race, drift_of_the_device_is_noticed) {

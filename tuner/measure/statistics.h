@@ -5,7 +5,7 @@
 #include "db/db.h"
 #include "tuner/measure/stopwatch.h"
 
-#define WN_MAX_SAMPLES 128
+#define WN_MAX_SAMPLES 256
 
 /* With fewer samples or pairs than this, an interval is from 0 to infinity. */
 #define WN_FEWEST_FOR_INTERVAL 8

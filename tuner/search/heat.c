@@ -5,7 +5,7 @@
 
 /* With all the time in the world, a race and a confirmation still stop at these. */
 #define MAX_RACE_SECONDS 0.15
-#define MAX_CONFIRM_SECONDS 0.6
+#define MAX_CONFIRM_SECONDS 0.3
 
 /* Of the time that a contest has left: screening stops here, and a race and a confirmation each get this much. */
 #define SCREENING_SHARE 0.4

@@ -8,6 +8,9 @@
 /* A gain that must not be lost to bad luck. While the samples leave room for it, the question stays open. */
 #define CLEAR_SPEEDUP 1.04
 
+/* A confirmation that points to a clear gain may take this many times its time to show it. */
+#define OVERTIME 4
+
 /* Where the device's own speed moves this much from one round to the next, it may have moved within either. */
 #define PACE_STEP 1.1
 
@@ -113,8 +116,8 @@ static bool is_clear_loser(const wn_samples *samples, const wn_samples *leader) 
     int clean = 0;
     for (int r = 0; r < samples->count; r++)
         clean += !samples->disturbed[r] && !leader->disturbed[r];
-    const int rounds = (clean + samples->count) / 2;
-    const double slack = rounds < 2 ? 4 : ldexp(1, -rounds), best = wn_summarise(samples).min;
+    const int rounds = (int)wn_max(clean, samples->count / 2);
+    const double slack = rounds < 2 ? 4 : fmax(ldexp(1, -rounds), CLEAR_SPEEDUP - 1), best = wn_summarise(samples).min;
     /* A hypervisor's interruptions go unmarked, and the shorter a sample, the more they do to it. */
     const int fewest = best > 20e-3 ? 1 : best > 1e-3 ? 2 : 3;
     return (samples->count >= fewest && best > wn_summarise(leader).median * (1 + slack)) ||
@@ -186,7 +189,8 @@ static bool confirm(track *on, size_t holder, size_t challenger, wn_race_result 
             return false;
         result->speedup = wn_paired_ratio(samples[0], samples[1]);
         const int pairs = result->speedup.pairs;
-        if (pairs >= WN_FEWEST_FOR_INTERVAL && on->spent > on->terms->confirm_seconds)
+        const bool promising = result->speedup.median > (1 + CLEAR_SPEEDUP) / 2 && !is_settled(result->speedup);
+        if (pairs >= WN_FEWEST_FOR_INTERVAL && on->spent > on->terms->confirm_seconds * (promising ? OVERTIME : 1))
             break;
         if (pairs >= look && is_settled(result->speedup))
             break;

@@ -29,7 +29,8 @@ typedef struct wn_race_terms {
     wn_lap_function *lap;
     void *user;
     wn_random *random;
-    /* Each stage goes on past its time only for the few rounds without which it could say nothing. */
+    /* A stage goes on past its time for the few rounds without which it could say nothing, and a confirmation also
+     * while it points to a clear gain. */
     double race_seconds, confirm_seconds;
 } wn_race_terms;
 
