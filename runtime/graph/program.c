@@ -280,10 +280,3 @@ bool wn_program_depends_on_data(const wn_program *program) {
 size_t wn_program_segment_count(const wn_program *program) {
     return program->segment_count;
 }
-
-size_t wn_program_arena_bytes(const wn_program *program) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < program->used.count; i++)
-        bytes = program->used.items[i]->arena_bytes > bytes ? program->used.items[i]->arena_bytes : bytes;
-    return bytes;
-}

@@ -36,7 +36,7 @@ Test(program, convolution_writes_straight_into_a_concat) {
         cr_assert_eq(wn_program_plan_at(program, i)->schedule.count, 1);
     }
     cr_assert_str_eq(wn_program_node_name(program, 1), "b");
-    cr_assert_eq(wn_program_arena_bytes(program), 0);
+    cr_assert_eq(wn_program_arena_size(program), 0);
 
     /* The pixels are (-3, -2), (-1, 0) and (1, 2). */
     const float expected[] = {-5, -1, -30, -200, -1, -1, -10, 0, 3, -1, 10, 200};
@@ -205,7 +205,7 @@ Test(program, deep_graph_needs_no_deep_stack_and_works_in_place) {
     open_model(finish_model(g));
     wn_program *program = bind_model(NULL);
     cr_assert_eq(wn_program_plan_count(program), DEPTH + 1);
-    cr_assert_eq(wn_program_arena_bytes(program), 16 * sizeof(float));
+    cr_assert_eq(wn_program_arena_size(program), 16 * sizeof(float));
     float *y = run_on_pattern(program);
     cr_assert_eq(y[0], -3 + DEPTH + 1);
     free(y);
