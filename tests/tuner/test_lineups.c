@@ -144,3 +144,25 @@ Test(lineups, paced_program_idles_between_runs_and_has_a_lineup_of_its_own) {
     cr_assert_str_eq(query("winnow.db", "SELECT paced, streamed FROM lineups JOIN settings s ON s.id = setting_id"),
                      "1|1");
 }
+
+Test(lineups, trials_on_other_thread_counts_leave_only_checked_choices) {
+    write_chain("m.onnx", WORDS("Tanh", "Softmax"), "y", 1);
+    const json_t *report = WINNOW("tune", "m.onnx", "--dim=batch=1", "--dim=rows=512", "--threads=2", "--json").json;
+    const json_t *row = json_array_get(json_object_get(report, "targets"), 0);
+    cr_assert(wn_flag_at(row, "outputs_match") && wn_figure_at(row, "speedup") >= 1);
+    cr_assert_str_eq(query("winnow.db", "SELECT count(*) FROM lineups"), "2");
+    cr_assert_str_eq(query("winnow.db", "SELECT count(*) FROM lineup_entries e WHERE NOT EXISTS (SELECT 1"
+                                        " FROM measurements m JOIN races r ON r.id = race_id JOIN problems p"
+                                        " ON p.id = problem_id WHERE (p.key, m.choice) = (e.key, e.choice)"
+                                        " AND thorough AND outcome = 'passed')"),
+                     "0");
+}
+
+Test(lineups, users_input_is_always_tried) {
+    write_model("m.onnx", "Neg", "y");
+    write_input("x.npy", 4);
+    WINNOW("tune", "m.onnx", "--dim=batch=1", "--dim=rows=2", "--threads=1");
+    const json_t *report = WINNOW("tune", "m.onnx", "--input=x.npy", "--threads=1", "--json").json;
+    const json_t *row = json_array_get(json_object_get(report, "targets"), 0);
+    cr_assert(wn_flag_at(row, "outputs_match") && !wn_flag_at(row, "stored"));
+}

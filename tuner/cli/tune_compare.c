@@ -15,8 +15,15 @@
 #define SECONDS_PER_NODE 1e-7
 #define PACKED_BYTES_PER_SECOND 3e8
 
+/* A sample of a short program takes a warm-up too, and such programs are far from any peak. */
+#define SHORT_SECONDS 0.01
+#define SHORT_FACTOR 4
+
 /* A match that has less than this share of what it would like learns little, so the first ones get that much. */
 #define LEAST_SHARE 0.3
+
+/* Under a memory limit, each problem may need a leaner choice raced and checked. */
+#define THRIFT_SECONDS 0.5
 
 /* For storing the result. */
 #define SPARE_SECONDS 0.03
@@ -51,18 +58,25 @@ static forecast forecast_of(const wn_tuning *tuning, const wn_binding *binding) 
             (timed && isfinite(job->race.default_us) ? job->race.default_us * 1e-6 : tuned) * (double)item->count;
         bytes += constant_bytes(&item->problem) * (double)item->count;
     }
+    const double sample = fmax(sum.default_seconds, SHORT_FACTOR * fmin(sum.default_seconds, SHORT_SECONDS));
     if (binding->problems.count)
-        sum.wanted = wn_match_seconds(sum.default_seconds + tuning->worker.period, bytes / PACKED_BYTES_PER_SECOND);
+        sum.wanted = wn_match_seconds(sample + tuning->worker.period, bytes / PACKED_BYTES_PER_SECOND);
     return sum;
 }
 
-double wn_models_seconds(const wn_phase *phase) {
+static double matches_seconds(const wn_phase *phase) {
     const wn_session *session = phase->session;
     double seconds = 0;
     for (const wn_target *target = session->targets; target < session->targets + session->target_count; target++)
         for (size_t i = 0; i < target->binding_count; i++)
             seconds += forecast_of(phase->tuning, &target->bindings[i]).wanted;
     return seconds;
+}
+
+double wn_models_seconds(const wn_phase *phase) {
+    const wn_session *session = phase->session;
+    const size_t problems = session->context->max_memory ? session->workload.count : 0;
+    return matches_seconds(phase) + THRIFT_SECONDS * (double)problems;
 }
 
 /* Reporting */
@@ -77,6 +91,11 @@ static wn_status report_match(wn_phase *phase, const wn_binding *binding, wn_mat
     }
     phase->session->failed |= match->failed;
     phase->complete &= result->decision ? !result->hurried : result->detail != NULL;
+    if (!result->decision && !result->detail)
+        result->detail = phase->session->context->max_memory
+                             ? "no time was left to run it; until the same command has, it keeps the memory limit only "
+                               "where the application sets that"
+                             : "no time was left to run it; the same command does that";
     json_t *row = json_object();
     WN_TRY(wn_json_append(json_object_get(phase->report, "targets"), row, error));
     WN_TRY(wn_report_comparison(result, row, error));
@@ -103,9 +122,7 @@ void wn_print_model(const json_t *row) {
         wn_say(stdout, "\nFAILED: %s%s", wn_text_at(row, "detail"),
                confirmed ? "; see winnow verify, and keep a choice out with --ban" : "");
     else if (!confirmed)
-        wn_say(stdout, ": %s",
-               wn_text_at(row, "detail") ? wn_text_at(row, "detail")
-                                         : "no time was left to run it; the same command does that");
+        wn_say(stdout, ": %s", wn_text_at(row, "detail"));
     else if (wn_flag_at(row, "hurried"))
         printf("; hurried by the budget");
     putchar('\n');
@@ -116,6 +133,7 @@ void wn_print_model(const json_t *row) {
 typedef struct season {
     wn_phase *phase;
     wn_drafter drafter;
+    wn_pool pool;  /* of the match in hand */
     double wanted; /* by the matches that are still to come */
     size_t done, total;
 } season;
@@ -132,9 +150,9 @@ static wn_status play(season *self, const wn_binding *binding, wn_siblings *sibl
                       wn_error *error) {
     wn_phase *phase = self->phase;
     const wn_arguments *arguments = &phase->session->arguments;
-    wn_pool pool = {.allocator = &phase->session->allocator};
+    self->pool = (wn_pool){.allocator = &phase->session->allocator};
     self->drafter.problems = &binding->problems;
-    self->drafter.pool = &pool;
+    self->drafter.pool = &self->pool;
     const forecast expected = forecast_of(phase->tuning, binding);
     /* The signature knows nothing of the data, so the user's own is always tried. */
     wn_match match = {&self->drafter,
@@ -154,7 +172,7 @@ static wn_status play(season *self, const wn_binding *binding, wn_siblings *sibl
         status = wn_siblings_settle(siblings, member, match.result.entries, error);
     if (status == WN_OK)
         status = report_match(phase, binding, &match, error);
-    wn_pool_release(&pool);
+    wn_pool_release(&self->pool);
     return status;
 }
 
@@ -194,7 +212,7 @@ static wn_status play_target(season *self, const wn_target *target, wn_error *er
 
 wn_status wn_tune_models(wn_phase *phase, wn_error *error) {
     const wn_session *session = phase->session;
-    season self = {phase, .wanted = wn_models_seconds(phase)};
+    season self = {phase, .wanted = matches_seconds(phase)};
     for (size_t i = 0; i < session->target_count; i++)
         self.total += session->targets[i].binding_count;
     wn_status status = self.total ? wn_drafter_start(&self.drafter, phase->tuning, error) : WN_OK;

@@ -97,7 +97,10 @@ static int value_of(char digit) {
 
 static wn_status take_input(bench *self, const json_t *request, json_t *answer, wn_error *error) {
     (void)answer;
-    wn_tensor *file = &self->files[wn_count_at(request, "index")];
+    const size_t index = (size_t)wn_count_at(request, "index");
+    if (index >= self->input_count)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "the worker has no model with such an input");
+    wn_tensor *file = &self->files[index];
     if (!file->data && !(file->data = wn_pool_allocate_aligned(&self->pool, (size_t)wn_count_at(request, "bytes"))))
         return wn_out_of_memory(error);
     unsigned char *target = (unsigned char *)file->data + wn_count_at(request, "offset");

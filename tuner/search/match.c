@@ -12,6 +12,9 @@ enum { WANTED_SAMPLES = 160, WANTED_LOADS = 8, SEARCH_SAMPLES = 50, SEARCH_LOADS
 #define LEAST_SECONDS 1.0
 #define AMPLE_SECONDS 60.0
 
+/* With less than this share of what it would like, it counts as hurried. */
+#define HURRIED_SHARE 0.33
+
 /* Of the time that is left after the race, for checking the leader's choices. */
 #define CHECK_SHARE 0.5
 
@@ -71,7 +74,11 @@ static wn_status find_stored(wn_match *match, wn_error *error) {
     wn_comparison stored;
     WN_TRY(wn_db_find_comparison(drafter->tuning->db, &drafter->tuned.device, match->graph_hash, &match->result.setting,
                                  drafter->pool, &stored, error));
-    if (!stored.decision || !stored.outputs_match || stored.hurried)
+    if (!stored.decision || !stored.outputs_match)
+        return WN_OK;
+    /* One that was hurried is made again, but not in another hurry. */
+    const double sample_seconds = stored.default_us * 1e-6 + drafter->tuning->worker.period;
+    if (stored.hurried && match->share >= HURRIED_SHARE * wn_match_seconds(sample_seconds, 0))
         return WN_OK;
     wn_roster kept;
     WN_TRY(wn_draft_roster(drafter, &drafter->tuned, stored.entries, &kept, error));
@@ -112,7 +119,7 @@ static wn_status open_trials(wn_match *match, double begun, wn_error *error) {
     }
     const double wanted = wn_match_seconds(match->sample_seconds, trials->load_seconds);
     match->until = fmin(wn_now() + wanted, begun + match->share);
-    match->result.hurried = match->until - wn_now() < wanted / 3;
+    match->result.hurried = match->until - wn_now() < HURRIED_SHARE * wanted;
     return WN_OK;
 }
 
@@ -275,7 +282,8 @@ wn_status wn_match_play(wn_match *match, wn_error *error) {
     if (!wn_worker_expired(&tuning->worker))
         return status;
     /* The deadline may cut the last stage short, and what came before still counts. */
+    if (evidence.pairs < WN_MIN_VERDICT_PAIRS || wn_interrupted())
+        return WN_OK;
     match->result.hurried |= evidence.stages < 2;
-    return evidence.pairs >= WN_MIN_VERDICT_PAIRS && !wn_interrupted() ? decide(match, &leader, &evidence, error)
-                                                                       : WN_OK;
+    return decide(match, &leader, &evidence, error);
 }
