@@ -1,4 +1,5 @@
-wn_add_suite(kernels SOURCES test_checker.c test_checker_depths.c test_checker_inputs.c test_checker_outputs.c test_functions.c LIBRARIES test-support test-fences)
+wn_add_suite(kernels SOURCES test_checker.c test_checker_depths.c test_checker_inputs.c test_checker_outputs.c
+                             test_checker_parts.c test_functions.c LIBRARIES test-support test-fences)
 
 # Many machines have no AVX-512, and qemu has none. check-wide-variants builds the SIMD sources with its 16 lanes and 32
 # registers over plain vectors, which checks its tiles and tails anywhere. It is slow to compile, so only on request.

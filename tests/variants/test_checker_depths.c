@@ -12,6 +12,7 @@ typedef enum fault {
     TIMES,        /* all outputs, by 1 + `amount` */
     NUDGES,       /* the output `index`, by its last bit */
     DROPS_TERM,   /* of a matmul's first output, the term `index` */
+    FORGETS,      /* puts back what the output `index` held before */
     CAPS,         /* infinities */
     UNSIGNS_ZERO, /* by adding 0 */
     READS,        /* the float `index` of the buffer `target` */
@@ -31,6 +32,14 @@ typedef struct planted {
 
 static planted plant;
 static int runs, packings;
+static float before;
+
+static wn_status remember(const wn_work *work, int64_t begin, int64_t end) {
+    (void)begin, (void)end;
+    if (plant.kind == FORGETS)
+        before = ((const float *)work->buffers[0])[plant.index];
+    return WN_OK;
+}
 
 static wn_status spoil(const wn_work *work, int64_t begin, int64_t end) {
     (void)begin, (void)end;
@@ -44,6 +53,7 @@ static wn_status spoil(const wn_work *work, int64_t begin, int64_t end) {
         wn_store_float(problem->outputs[0].dtype, output, plant.index,
                        wn_load_float(problem->outputs[0].dtype, output, plant.index) + plant.amount);
         break;
+    case FORGETS: output[plant.index] = before; break;
     case NUDGES: output[plant.index] = nextafterf(output[plant.index], 0); break;
     case DROPS_TERM: output[0] -= a[plant.index] * b[plant.index * wn_dim(problem->outputs, -1)]; break;
     case READS: (void)target[plant.index]; break;
@@ -72,6 +82,7 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
         inputs[i] = wn_input(plan, i);
     for (int i = 0; i < WN_MAX_OUTPUTS; i++)
         outputs[i] = wn_output(plan, i);
+    WN_TRY(wn_add_step(plan, &(wn_step){remember, 1, .buffers = {outputs[0]}}));
     WN_TRY(wn_add_child(plan, problem, inputs, outputs));
     const wn_operand *second = &problem->inputs[1];
     const wn_buffer packed = second->constant ? wn_pack(plan, 1, &counted, &(wn_pack_layout){*second}) : inputs[1];
@@ -163,7 +174,7 @@ Test(depths, errors_that_each_pass_may_be_too_large_together) {
     FAILS(SCREEN, WRONG_VALUE, "mean square", TIMES, .amount = 0x1.4p-18F);
 }
 
-Test(depths, one_term_of_a_very_long_sum_is_missed) {
+Test(depths, one_term_dropped_from_a_very_long_sum_shows) {
     open_case("matmul f32[1,400000] f32[400000,2]");
     PASSES(SCREEN, DROPS_TERM, 123456);
     FAILS(THOROUGH, WRONG_VALUE, "inputs of one size", DROPS_TERM, 123456);
@@ -226,7 +237,7 @@ Test(depths, the_reference_overrules_a_witness) {
     cr_assert_gt(share_of_reference(), 0.33);
 }
 
-Test(depths, with_no_witness_the_edges_are_still_checked) {
+Test(depths, with_no_witness_edges_are_checked_and_all_is_shown_written) {
     options.reference_cycles = 6e5;
     policy.bans = (const char *const[]){"simd.*"};
     policy.ban_count = 1;
@@ -236,6 +247,8 @@ Test(depths, with_no_witness_the_edges_are_still_checked) {
     for (int64_t row = 0; row < 70; row += 3)
         for (int64_t column = 0; column < 90; column += row == 0 || row == 69 ? 11 : 89)
             FAILS(SCREEN, WRONG_VALUE, "is", ADDS, row * 90 + column, 1);
+    for (int64_t index = 3000; index < 3100; index += 9)
+        FAILS(SCREEN, UNWRITTEN, "1 of 6300", FORGETS, index);
 }
 
 /* Fences */

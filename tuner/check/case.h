@@ -24,6 +24,7 @@ typedef enum wn_trial_kind {
 typedef struct wn_expected {
     bool made;
     wn_depth depth;
+    const wn_variant *party;         /* whose check it was made for */
     wn_answer values;                /* f64 where they have a tolerance, else in the output's own dtype */
     wn_answer magnitudes;            /* where the op has them, and the ordinary trial's do not serve */
     double *allowed[WN_MAX_OUTPUTS]; /* each value's tolerance; NULL where results are exact */

@@ -9,8 +9,9 @@
 #define THOROUGH_CYCLES 5e8
 
 /* Making and comparing the operands takes about this long for each element, so a reference that does is not cut short.
- */
+ * A thorough check waits some times as long rather than leave elements with no value. */
 #define CYCLES_PER_ELEMENT 64
+#define PATIENCE 8
 
 /* A sum's tolerance is the worst case up to this many terms, and beyond it counts on errors that cancel. */
 #define WORST_CASE_TERMS 32
@@ -90,8 +91,9 @@ static wn_allowance allowance_for(const wn_case *subject, const wn_trial *trial,
     for (int i = 0; i < problem->output_count; i++)
         elements += (double)wn_elements(&problem->outputs[i]);
     const double cycles = given > 0 ? given : depth == WN_CHECK_SCREEN ? SCREEN_CYCLES : THOROUGH_CYCLES;
-    const double whole = given > 0 ? given : fmax(cycles, CYCLES_PER_ELEMENT * elements);
-    return (wn_allowance){whole, whole, cycles / 4, subject->options.seed + trial->kind};
+    const double linear = given > 0 ? 0 : CYCLES_PER_ELEMENT * elements;
+    return (wn_allowance){fmax(cycles, linear), fmax(cycles, depth == WN_CHECK_SCREEN ? linear : PATIENCE * linear),
+                          cycles / 4, subject->options.seed + trial->kind};
 }
 
 /* Tolerances */
@@ -187,11 +189,20 @@ static wn_status ask(const wn_case *subject, wn_trial *trial, wn_question *quest
     return wn_oracle_answer(question, allowance, &expected->magnitudes, error);
 }
 
+/* No variant is thoroughly checked on its own word, and one that was passed over as a witness may serve for the next.
+ */
+static bool serves(const wn_expected *expected, wn_depth depth, const wn_variant *party) {
+    if (!expected->made || depth == WN_CHECK_SCREEN || !expected->values.bases[0])
+        return expected->made;
+    return expected->depth == depth &&
+           (expected->values.witnessed ? expected->values.peer != party : expected->party == party);
+}
+
 wn_status wn_expect(wn_case *subject, wn_trial *trial, wn_depth depth, const wn_variant *party, wn_error *error) {
     wn_expected *expected = &trial->expected;
-    const bool sure = expected->depth >= depth || !expected->values.bases[0];
-    if (expected->made && sure && (depth == WN_CHECK_SCREEN || expected->values.peer != party))
+    if (serves(expected, depth, party))
         return WN_OK;
+    expected->party = party;
     wn_answer_release(&subject->context->allocator, &expected->values);
     expected->depth = depth;
     wn_question question;
