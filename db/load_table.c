@@ -1,8 +1,8 @@
 #include "db/load_table.h"
-#include "db/devices.h"
 
 #include <winnow/db.h>
 
+#include "db/devices.h"
 #include "db/table_writer.h"
 
 typedef struct gathering {
@@ -32,8 +32,19 @@ wn_status wn_db_gather_rows(wn_db *db, wn_sql query, wn_row_kind kind, wn_row_li
     " JOIN settings s ON s.id = w.setting_id JOIN measurements m ON m.id = w.measurement_id"                           \
     " WHERE d.identity = ? AND m.outcome = 'passed'"
 
+/* From the last race of each key and setting. The outcomes that are left out say nothing against a choice's results. */
+static const char fault_query[] =
+    "SELECT m.choice, v.fingerprint || ' ' || p.key, " WN_SETTING_COLUMNS
+    " FROM measurements m JOIN variants v ON v.id = m.variant_id JOIN races r ON r.id = m.race_id"
+    " JOIN runs u ON u.id = r.run_id JOIN devices d ON d.id = u.device_id JOIN problems p ON p.id = r.problem_id"
+    " JOIN settings s ON s.id = r.setting_id WHERE d.identity = ? AND m.outcome <> 'passed'"
+    " AND m.outcome NOT IN ('declined', 'different_bits', 'timed_out', 'out_of_memory', 'impossible_time')"
+    " AND NOT EXISTS (SELECT 1 FROM races later JOIN runs lu ON lu.id = later.run_id WHERE later.id > r.id"
+    "  AND (later.problem_id, later.setting_id, lu.device_id) = (r.problem_id, r.setting_id, u.device_id))";
+
 static wn_status gather_all(wn_db *db, const wn_device *device, wn_row_list *rows, wn_error *error) {
     WN_TRY(wn_db_gather_rows(db, SQL(WINNERS, SQL_DEVICE(db, device)), WN_ROW_WINNER, rows, error));
+    WN_TRY(wn_db_gather_rows(db, SQL(fault_query, SQL_DEVICE(db, device)), WN_ROW_FAULT, rows, error));
     WN_TRY(wn_db_lineup_rows(db, device, rows, error));
     return wn_db_rule_rows(db, device, rows, error);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/identity.h"
+#include "dispatch/faults.h"
 #include "dispatch/lineup.h"
 #include "dispatch/policy.h"
 #include "dispatch/rules.h"
@@ -123,8 +124,11 @@ const char *wn_build_refusal(const wn_build *build, const wn_problem *problem, c
     if (build->reference)
         return NULL;
     const char *refusal = wn_entry_refusal(context, choice->entry);
-    if (refusal || context->setting.numerics != WN_NUMERICS_REPRODUCIBLE || wn_is_exact(problem, choice))
+    if (refusal)
         return refusal;
+    /* Not where a table would then change reproducible bits. */
+    if (context->setting.numerics != WN_NUMERICS_REPRODUCIBLE || wn_is_exact(problem, choice))
+        return wn_is_known_faulty(context, problem, choice) ? "failed its check when it was tuned" : NULL;
     const uint64_t hash = hash_of(problem, -1);
     wn_decision canonical = {0};
     if (!recall(build->memo, hash, &canonical)) {

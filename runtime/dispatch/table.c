@@ -88,6 +88,11 @@ const char *wn_table_device(const wn_table *table) {
     return (const char *)table->bytes + read_u32(table->bytes + DEVICE_AT);
 }
 
+/* Their rows come last. */
+bool wn_table_has_faults(const wn_table *table) {
+    return table->row_count && row_bytes(table->bytes, table->row_count - 1)[KIND_AT] >= WN_ROW_FAULT;
+}
+
 /* The kind of core matters most, since it is another CPU; then the thread count, as a ratio; then idle time, where
  * constants are, and stricter numerics. */
 double wn_setting_distance(const wn_setting *stored, const wn_setting *wanted) {

@@ -16,11 +16,12 @@
 #define WN_TABLE_HEADER_BYTES 20
 #define WN_TABLE_ROW_BYTES 16
 
-/* dispatch/lineup.h and dispatch/rules.h say what their rows hold. */
+/* lineup.h, rules.h and faults.h say what their rows hold. */
 typedef enum wn_row_kind {
     WN_ROW_WINNER, /* a problem's key, and its choice */
     WN_ROW_LINEUP,
     WN_ROW_RULE,
+    WN_ROW_FAULT,
 } wn_row_kind;
 
 typedef struct wn_table_row {
@@ -35,6 +36,8 @@ typedef struct wn_table_row {
 wn_status wn_table_adopt(const wn_allocator *allocator, void *bytes, size_t size, wn_table **table, wn_error *error);
 
 const char *wn_table_device(const wn_table *table);
+
+bool wn_table_has_faults(const wn_table *table);
 
 /* The indices of rows, from begin up to but not including end. */
 typedef struct wn_row_range {

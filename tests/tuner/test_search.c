@@ -51,6 +51,16 @@ Test(search, leader_that_passes_its_screen_and_fails_its_thorough_check_never_wi
     cr_assert_str_eq(served(PROBLEM), "planted.good");
 }
 
+Test(search, rejected_default_does_not_come_back_when_the_winner_cannot_serve) {
+    setenv("BROKEN", "boastful", 1);
+    TUNE(PROBLEM);
+    const json_t *row = json_array_get(SEARCH("explain", PROBLEM, "--threads=2", "--ban=*good"), 0);
+    cr_assert_str_eq(wn_text_at(row, "choice"), "planted.slow");
+    setenv("CHANGED", "boastful", 1);
+    row = json_array_get(SEARCH("explain", PROBLEM, "--ban=*good"), 0);
+    cr_assert_str_eq(wn_text_at(row, "choice"), "planted.boastful", "a new build of it has done nothing wrong");
+}
+
 Test(search, after_an_upgrade_old_winners_serve_and_only_changed_variants_are_measured) {
     TUNE(PROBLEM, "--exhaustive");
     setenv("CHANGED", "slow", 1);

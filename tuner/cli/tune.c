@@ -54,6 +54,7 @@ typedef struct tour {
     uint64_t request;                       /* stands for the command, so that --again can resume */
     stage stages[WN_MAX_THREAD_COUNTS + 1]; /* fewest threads first */
     size_t count;
+    int round;
 } tour;
 
 static uint64_t hash_text(uint64_t hash, const char *text) {
@@ -114,11 +115,13 @@ static wn_status add_stages(tour *self, wn_error *error) {
     return WN_OK;
 }
 
+/* A second round may change winners that the first confirmed, so it searches only with what the models do not need. */
 static wn_status run_phases(const tour *self, wn_phase *phase, double deadline, wn_error *error) {
     wn_worker *worker = &phase->tuning->worker;
     phase->complete = true;
     WN_TRY(wn_json_set(phase->report, "targets", json_array(), error));
-    const double kept_back = self->has_model ? fmin(wn_models_seconds(phase), (deadline - wn_now()) * MODELS_SHARE) : 0;
+    const double most = (deadline - wn_now()) * (self->round ? 1 : MODELS_SHARE);
+    const double kept_back = self->has_model ? fmin(wn_models_seconds(phase), most) : 0;
     const double searched = deadline - fmax(kept_back, 0);
     worker->deadline = self->has_range ? wn_now() + (searched - wn_now()) * LANDMARKS_SHARE : searched;
     WN_TRY((self->session->target_count ? wn_tune_problems : wn_tune_sweep)(phase, error));
@@ -147,7 +150,7 @@ static wn_status run_with_roofline(const tour *self, wn_phase *phase, double dea
 
 /* What one stage does not use goes to those after it, and what is left at the end to those that were cut short. */
 static wn_status run_stages(tour *self, double deadline, wn_error *error) {
-    for (int round = 0; round < 2; round++) {
+    for (; self->round < 2; self->round++) {
         double weight_left = 0;
         for (size_t i = 0; i < self->count; i++)
             weight_left += self->stages[i].phase.complete ? 0 : self->stages[i].weight;
@@ -156,7 +159,7 @@ static wn_status run_stages(tour *self, double deadline, wn_error *error) {
                 continue;
             const double share = fmax(deadline - wn_now(), 0) * next->weight / weight_left;
             weight_left -= next->weight;
-            if (round == 0)
+            if (self->round == 0)
                 WN_TRY(run_with_roofline(self, &next->phase, wn_now() + share, error));
             else if (share >= MIN_ROUND_SECONDS && !wn_interrupted())
                 WN_TRY(run_phases(self, &next->phase, wn_now() + share, error));
