@@ -53,9 +53,10 @@ static forecast forecast_of(const wn_tuning *tuning, const wn_binding *binding) 
                                    tuning->context->setting.threads;
         const bool timed = job && job->race.winner && isfinite(job->race.winner_us);
         const double tuned = timed ? job->race.winner_us * 1e-6 : guess;
+        /* An untuned program prefers --family, and a race's default does not. */
+        const bool comparable = timed && tuning->family == WN_FAMILY_ANY && isfinite(job->race.default_us);
         sum.tuned_seconds += tuned * (double)item->count;
-        sum.default_seconds +=
-            (timed && isfinite(job->race.default_us) ? job->race.default_us * 1e-6 : tuned) * (double)item->count;
+        sum.default_seconds += (comparable ? job->race.default_us * 1e-6 : tuned) * (double)item->count;
         bytes += constant_bytes(&item->problem) * (double)item->count;
     }
     const double sample = fmax(sum.default_seconds, SHORT_FACTOR * fmin(sum.default_seconds, SHORT_SECONDS));
