@@ -51,7 +51,7 @@ def test_large_model_is_tuned_in_part_and_matches_onnx_runtime(winnow, model):
     options = [*input_options(winnow.folder, inputs), "--db", "tuned.db", "--threads", 2]
     report = winnow.json("tune", path, *options, "--budget", "3s")
     assert not report["rejected"]
-    assert report["targets"][0]["outputs_match"]
+    assert report["targets"][0]["outputs_match"] is not False  # None if no time was left to compare them
     outputs, sources = run(winnow, path, *options)
     assert_close(outputs, expected)
     assert "winner" in sources or report["tuned"] == 0

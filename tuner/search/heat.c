@@ -169,7 +169,7 @@ static const wn_samples *best_samples(const heat *self, const wn_race_result *re
     return &self->runners[runner].samples;
 }
 
-/* Those that did not run are related to the new winner through the runner that came closest to the old one. */
+/* Those that did not run are related to the new winner through the old one, or the runner that came closest to it. */
 static void record_runners(const heat *self, const wn_race_result *result) {
     const wn_candidates *all = &self->contest->candidates;
     double closest = INFINITY, scale = 1;
@@ -179,9 +179,11 @@ static void record_runners(const heat *self, const wn_race_result *result) {
         relatives[i] = own == &self->runners[i].samples
                            ? wn_paired_ratio(own, &self->runners[result->winner].samples)
                            : wn_paired_ratio(own, best_samples(self, result, result->winner));
-        if (self->running[i]->measurement.relative < closest && relatives[i].pairs) {
-            closest = self->running[i]->measurement.relative;
-            scale = relatives[i].median / closest;
+        const double before = self->running[i]->measurement.relative;
+        const double distance = self->running[i] == self->contest->winner ? -1 : fabs(log(before));
+        if (distance < closest && relatives[i].pairs) {
+            closest = distance;
+            scale = relatives[i].median / before;
         }
     }
     for (wn_candidate *c = all->items; c < all->items + all->count; c++) {
