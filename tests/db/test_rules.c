@@ -86,7 +86,7 @@ Test(rules, a_key_splits_into_a_skeleton_and_numbers) {
 
     char key[512] = "op a=1";
     for (size_t i = 0; i < WN_MAX_RULE_NUMBERS; i++)
-        memcpy(key + 6 + 2 * i, ",1", 2);
+        memcpy(key + 6 + 2 * i, ",1", sizeof ",1");
     cr_assert_not(wn_range_place(key, &place));
 }
 

@@ -6,17 +6,13 @@
 /* How often further choices may be timed at one sample, before the fit must do with those that it has. */
 enum { MAX_REQUESTS = 4 };
 
-static bool has_race(const wn_sample *sample) {
+bool wn_sample_has_race(const wn_sample *sample) {
     const wn_job *job = sample->job;
     return job && job->race.winner && (job->state == WN_JOB_TUNED || job->state == WN_JOB_CURRENT);
 }
 
-static bool has_passed(const wn_measurement *measurement) {
-    return strcmp(measurement->outcome, "passed") == 0;
-}
-
 static bool is_timed(const wn_measurement *measurement) {
-    return has_passed(measurement) && measurement->relative > 0 && isfinite(measurement->relative);
+    return wn_has_passed(measurement) && measurement->relative > 0 && isfinite(measurement->relative);
 }
 
 static double best_of(const wn_race_record *race) {
@@ -28,10 +24,10 @@ static double best_of(const wn_race_record *race) {
 
 /* NULL unless it passed. */
 static const wn_measurement *measurement_of(const wn_sample *sample, const char *choice) {
-    for (size_t i = 0; has_race(sample) && i < sample->job->race.measurement_count; i++) {
+    for (size_t i = 0; wn_sample_has_race(sample) && i < sample->job->race.measurement_count; i++) {
         const wn_measurement *measurement = &sample->job->race.measurements[i];
         if (strcmp(measurement->choice, choice) == 0)
-            return has_passed(measurement) ? measurement : NULL;
+            return wn_has_passed(measurement) ? measurement : NULL;
     }
     return NULL;
 }
@@ -125,7 +121,7 @@ wn_status wn_evidence_fit(wn_evidence *evidence, const wn_tuning *tuning, const 
         for (request->twins[i] = 0; !always_equal(track, request->twins[i], i);)
             request->twins[i]++;
     for (size_t s = 0; s < track->samples.count && request->sample_count < WN_FIT_SAMPLES; s++)
-        if (track->samples.items[s]->role == WN_SAMPLE_FITTED && has_race(track->samples.items[s]))
+        if (track->samples.items[s]->role == WN_SAMPLE_FITTED && wn_sample_has_race(track->samples.items[s]))
             evidence->samples[request->sample_count++] = track->samples.items[s];
     WN_TRY(list_contenders(evidence, hopeful, error));
     for (int s = 0; s < request->sample_count; s++) {

@@ -21,6 +21,9 @@ typedef struct wn_evidence {
     wn_rule_loss losses[WN_FIT_PIECES]; /* none held out, after a fit */
 } wn_evidence;
 
+/* Whether it has a winner from the variants as they are now. */
+bool wn_sample_has_race(const wn_sample *sample);
+
 /* Fits the track's rules. A `hopeful` fit may pick what is yet to be timed or checked, and shows what to measure next;
  * only the other kind may be stored. The fit has no piece if no sample has been tuned. */
 wn_status wn_evidence_fit(wn_evidence *evidence, const wn_tuning *tuning, const wn_track *track, bool hopeful,

@@ -105,23 +105,38 @@ static wn_status race(study *self, wn_sample *sample, const int *contenders, siz
     return WN_OK;
 }
 
-static bool is_at_corner(const wn_track *track, const wn_sample *sample) {
+/* The coarse samples: the track's own ends, and the model's landmarks. */
+static bool is_coarse(const wn_track *track, const wn_sample *sample) {
     const size_t bytes = (size_t)track->hull.count * sizeof *sample->numbers;
-    return memcmp(sample->numbers, track->hull.low, bytes) == 0 ||
-           memcmp(sample->numbers, track->hull.high, bytes) == 0;
+    return sample->planned && (sample == track->samples.items[0] || sample->landmark ||
+                               memcmp(sample->numbers, track->hull.low, bytes) == 0 ||
+                               memcmp(sample->numbers, track->hull.high, bytes) == 0);
 }
 
+/* The coarse stage is content with any race that there is, however hurried. */
 static wn_status tune_samples(study *self) {
     const wn_track *track = self->track;
     const bool all = self->stage >= WN_STAGE_RUNGS && track->share >= SLIGHT_SHARE;
     for (size_t i = 0; i < track->samples.count && !expired(self); i++) {
         wn_sample *sample = track->samples.items[i];
-        if (!sample->planned || !(all || i == 0 || sample->landmark || is_at_corner(track, sample)))
+        if (!(all ? sample->planned : is_coarse(track, sample)))
             continue;
         sample->role = WN_SAMPLE_FITTED;
-        WN_TRY(race(self, sample, NULL, 0, false));
+        sample->job = wn_tuning_job(self->tuning, sample->item);
+        if (self->stage != WN_STAGE_COARSE || !wn_sample_has_race(sample))
+            WN_TRY(race(self, sample, NULL, 0, false));
     }
     return WN_OK;
+}
+
+/* Until then, rules would claim sizes far from any that was measured. */
+static bool has_coarse_samples(const wn_track *track) {
+    for (size_t i = 0; i < track->samples.count; i++) {
+        const wn_sample *sample = track->samples.items[i];
+        if (is_coarse(track, sample) && (!sample->job || sample->job->state == WN_JOB_SKIPPED))
+            return false;
+    }
+    return true;
 }
 
 static int pick_for(const wn_evidence *evidence, const wn_fit_sample *row) {
@@ -303,7 +318,7 @@ static wn_status advance(study *self) {
     if (wn_track_needs_rules(track))
         WN_TRY(last ? finish(self) : fit(self, false));
     track->finished = last && !self->cut_short && !expired(self);
-    return wn_track_needs_rules(track) ? store(self) : WN_OK;
+    return wn_track_needs_rules(track) && has_coarse_samples(track) ? store(self) : WN_OK;
 }
 
 static wn_status study_track(study *self) {

@@ -132,7 +132,7 @@ static wn_status sight(wn_tracks *tracks, const occurrence *what, wn_error *erro
     node->share += what->point < tracks->ranges->point_count ? what->share : 0;
     if (node->track && wn_box_holds(&node->track->hull, numbers))
         WN_TRY(attach(tracks, node->track, seen, error));
-    for (size_t i = 0; i < node->parents.count; i++)
+    for (size_t i = 0; node->track && i < node->parents.count; i++)
         WN_TRY(sight_children(tracks, node, *seen, node->parents.items[i], error));
     return WN_OK;
 }
