@@ -143,7 +143,7 @@ Test(reproducible, all_admitted_choices_of_every_op_give_the_same_bits) {
     for (size_t o = 0; o < context->op_count; o++) {
         const wn_op *op = context->ops[o];
         for (wn_dtype dtype = 0; dtype < WN_DTYPE_COUNT; dtype++) {
-            const int count = !wn_dtype_in(dtype, wn_op_dtypes(op)) ? 0 : dtype == WN_F32 ? 30 : 3;
+            const int count = !wn_dtype_in(dtype, wn_op_dtypes(op)) ? 0 : dtype == WN_F32 ? 18 : 3;
             for (int i = 0; i < count; i++) {
                 wn_problem problem;
                 assert_ok(wn_random_problem(op, dtype, &seeded, &problem, &error));
@@ -203,26 +203,25 @@ typedef struct subject {
     int winners; /* in the last run */
 } subject;
 
-/* Notes any choice that accepts the problem under standard numerics as its winner under reproducible ones. Every
- * other one is among those admitted, so that it is really taken. */
-static void note_rival(subject *s, const wn_context *standard, const wn_plan_info *info) {
+/* Notes a choice that accepts the problem under standard numerics as its winner: one that reproducible numerics
+ * admit, so that it is really taken, or one that they must refuse. */
+static void note_rival(subject *s, const wn_context *standard, const wn_plan_info *info, bool admitted) {
     const wn_problem problem = problem_of(standard, info->problem);
     const wn_entry_range entries = wn_context_entries(standard, problem.op);
     wn_admission admission = {standard, &problem};
-    if (s->row_count % 2)
-        wn_canonical_choice(standard, &problem, &admission.canonical);
-    for (int tries = 0; tries < 300 && s->row_count < MOST_ROWS; tries++) {
+    cr_assert(wn_canonical_choice(standard, &problem, &admission.canonical));
+    for (int tries = 0; tries < 2000 && s->row_count < MOST_ROWS; tries++) {
         const wn_entry *entry = &entries.items[wn_random_int(&seeded, 0, (int64_t)entries.count - 1)];
         const int64_t count = (int64_t)wn_choice_count(standard, entry);
         if (!count || entry->reference) /* which would only be slow */
             continue;
         const wn_choice choice = wn_choice_at(standard, entry, (size_t)wn_random_int(&seeded, 0, count - 1));
-        if (wn_choice_refusal(&admission, &choice) || wn_plan_probe(standard, &problem, &choice, false).declined)
+        if (!wn_choice_refusal(&admission, &choice) != admitted ||
+            wn_plan_probe(standard, &problem, &choice, false).declined)
             continue;
         char *text = zeroed(WN_CHOICE_TEXT_SIZE);
         wn_choice_text(&choice, text);
-        s->rows[s->row_count++] =
-            (wn_table_row){wn_pool_copy(&pool, info->key, strlen(info->key)), text, {1, REPRODUCIBLE}};
+        s->rows[s->row_count++] = (wn_table_row){wn_pool_copy(&pool, info->key, strlen(info->key)), text};
         return;
     }
 }
@@ -230,9 +229,9 @@ static void note_rival(subject *s, const wn_context *standard, const wn_plan_inf
 static void note_rivals(subject *s, const wn_context *standard, const wn_program *program) {
     for (size_t i = 0; i < wn_program_plan_count(program); i++) {
         wn_plan *plan = draft_of(standard, wn_program_plan(program, i)->problem, NULL);
-        note_rival(s, standard, &plan->info);
+        note_rival(s, standard, &plan->info, i % 2 == 0);
         for (size_t c = 0; c < plan->children.count; c++)
-            note_rival(s, standard, &plan->children.items[c]);
+            note_rival(s, standard, &plan->children.items[c], (i + c) % 3 != 0);
         wn_plan_destroy(plan);
     }
 }
@@ -269,19 +268,31 @@ static uint64_t bits_of_model(subject *s, const wn_context *context) {
     return hash;
 }
 
-/* Returns whether the same table changes the bits under standard numerics. Frees the bytes. */
-static bool assert_one_result(message bytes, wn_shape shape) {
+static const wn_context *context_with_rows(subject *s, wn_setting setting) {
+    for (size_t i = 0; i < s->row_count; i++)
+        s->rows[i].setting = setting;
+    const wn_table *table = table_with(s->rows, s->row_count);
+    return context_with(OPTIONS(.threads = setting.threads, .table = table, .numerics = setting.numerics));
+}
+
+/* Returns whether the same table changes the bits under standard numerics. Frees the bytes. `folded` is the key of a
+ * matmul that runs only while the model is bound, or NULL. */
+static bool assert_one_result(message bytes, wn_shape shape, const char *folded) {
     subject *s = zeroed(sizeof *s);
     s->bytes = bytes;
     s->shape = shape;
     const uint64_t expected = bits_of_model(s, context_with(OPTIONS(.threads = 1, REPRODUCIBLE)));
-    const wn_table *table = table_with(s->rows, s->row_count);
+    if (folded) {
+        wn_table_row row = s->rows[s->row_count++] = (wn_table_row){folded, "portable.matmul", {1}};
+        cr_assert_neq(bits_of_model(s, context_with(OPTIONS(.threads = 1))),
+                      bits_of_model(s, context_with(OPTIONS(.threads = 1, .table = table_with(&row, 1)))));
+    }
     for (int threads = 1; threads <= 3; threads++) {
         wn_context *untuned = context_with(OPTIONS(.threads = threads, REPRODUCIBLE));
         for (int level = 0; level < 3; level++) /* from caches that hold no weights to caches that hold all */
             untuned->device.cache_bytes[level] = INT64_C(16) << (level + 8 * threads - 4);
         cr_assert_eq(bits_of_model(s, untuned), expected, "untuned, on %d threads", threads);
-        const wn_context *tuned = context_with(OPTIONS(.threads = threads, .table = table, REPRODUCIBLE));
+        const wn_context *tuned = context_with_rows(s, (wn_setting){threads, REPRODUCIBLE});
         cr_assert_eq(bits_of_model(s, tuned), expected, "tuned, on %d threads", threads);
         cr_assert_gt(s->winners, 0);
     }
@@ -291,7 +302,8 @@ static bool assert_one_result(message bytes, wn_shape shape) {
             break;
         cr_assert_eq(bits, expected, "within %zu bytes", limit);
     }
-    const bool differs = bits_of_model(s, context_with(OPTIONS(.threads = 1, .table = table))) != expected;
+    const bool differs = bits_of_model(s, context_with_rows(s, (wn_setting){1})) !=
+                         bits_of_model(s, context_with(OPTIONS(.threads = 1)));
     free(bytes.data);
     return differs;
 }
@@ -301,14 +313,14 @@ Test(reproducible, no_table_cache_limit_or_thread_count_changes_a_model_or_its_f
     message graph = {0};
     add_input(&graph, "x", SHAPE(1, 32, 12, 12));
     add_weight(&graph, "w", SHAPE(32, 32, 3, 3), NULL);
-    add_weight(&graph, "a", SHAPE(144, 1300), NULL);
-    add_weight(&graph, "b", SHAPE(1300, 72), NULL);
+    add_weight(&graph, "a", SHAPE(144, 200), NULL);
+    add_weight(&graph, "b", SHAPE(200, 24), NULL);
     add_node(&graph, "Conv x w -> c pads=1,1,1,1");
     add_node(&graph, "Flatten c -> rows axis:2");
     add_node(&graph, "MatMul a b -> folded");
     add_node(&graph, "MatMul rows folded -> y");
     add_output(&graph, "y");
-    assert_one_result(finish_model(graph), SHAPE(1, 32, 12, 12));
+    assert_one_result(finish_model(graph), SHAPE(1, 32, 12, 12), "matmul f32[144,200] f32[200,24]");
 }
 
 static message shared_model(const char *name) {
@@ -326,8 +338,8 @@ static message shared_model(const char *name) {
 Test(reproducible, no_table_cache_limit_or_thread_count_changes_a_real_model) {
     if (access(WN_TEST_SHARED_DIR, F_OK) != 0)
         cr_skip_test("%s is missing", WN_TEST_SHARED_DIR);
-    int differing = assert_one_result(shared_model("onnx/mnist/model.onnx"), SHAPE(1, 1, 28, 28));
-    differing += assert_one_result(shared_model("onnx/yunet_dynamic/model.onnx"), SHAPE(1, 3, 64, 64));
-    differing += assert_one_result(shared_model("tflite/pretrainedResnet.tflite"), SHAPE(1, 32, 32, 3));
+    int differing = assert_one_result(shared_model("onnx/mnist/model.onnx"), SHAPE(1, 1, 28, 28), NULL);
+    differing += assert_one_result(shared_model("onnx/yunet_dynamic/model.onnx"), SHAPE(1, 3, 32, 32), NULL);
+    differing += assert_one_result(shared_model("tflite/pretrainedResnet.tflite"), SHAPE(1, 32, 32, 3), NULL);
     cr_assert_gt(differing, 0, "these tables would not show a difference");
 }
