@@ -1,5 +1,6 @@
 #include "db/load_table.h"
 
+#include <string.h>
 #include <winnow/db.h>
 
 #include "db/devices.h"
@@ -50,23 +51,29 @@ static wn_status gather_all(wn_db *db, const wn_device *device, wn_row_list *row
 }
 
 /* Makes the table if `status` is WN_OK, and releases the rows either way. */
-static wn_status finish_table(wn_db *db, const wn_device *device, wn_row_list *rows, wn_status status, wn_table **table,
+static wn_status finish_table(wn_db *db, const char *device_id, wn_row_list *rows, wn_status status, wn_table **table,
                               wn_error *error) {
     void *bytes = NULL;
     size_t size = 0;
     if (status == WN_OK)
-        status = wn_table_write(&db->allocator, device->id, rows->items, rows->count, &bytes, &size, error);
+        status = wn_table_write(&db->allocator, device_id, rows->items, rows->count, &bytes, &size, error);
     wn_release(&db->allocator, rows->items);
     wn_pool_release(&rows->texts);
     return status == WN_OK ? wn_table_adopt(&db->allocator, bytes, size, table, error) : status;
 }
 
-/* One transaction, so that a lineup is read with the winners that it was made for. */
+/* One transaction, so that a lineup is read with the winners that it was made for. A table with nothing for this device
+ * bears the id of the nearest that has winners, so that each plan's reason says how the two differ. */
 wn_status wn_db_make_table(wn_db *db, const wn_device *device, wn_table **table, wn_error *error) {
     wn_row_list rows = {.texts = {.allocator = &db->allocator}};
     WN_TRY(wn_sql_script(db, "BEGIN", error));
-    const wn_status status = wn_sql_finish(db, gather_all(db, device, &rows, error), error);
-    return finish_table(db, device, &rows, status, table, error);
+    wn_status status = gather_all(db, device, &rows, error);
+    wn_stored_device nearest = {""};
+    if (status == WN_OK && !rows.count)
+        status = wn_db_nearest_device(db, device, &nearest, error);
+    const bool is_whole_id = strlen(nearest.id) == sizeof nearest.id - 1;
+    return finish_table(db, is_whole_id ? nearest.id : device->id, &rows, wn_sql_finish(db, status, error), table,
+                        error);
 }
 
 wn_status wn_db_make_table_of(wn_db *db, const wn_device *device, const char *const *keys, size_t count,
@@ -76,7 +83,7 @@ wn_status wn_db_make_table_of(wn_db *db, const wn_device *device, const char *co
     for (size_t i = 0; i < count && status == WN_OK; i++)
         status = wn_db_gather_rows(db, SQL(WINNERS " AND p.key = ?", SQL_DEVICE(db, device), SQL_TEXT(keys[i])),
                                    WN_ROW_WINNER, &rows, error);
-    return finish_table(db, device, &rows, status, table, error);
+    return finish_table(db, device->id, &rows, status, table, error);
 }
 
 wn_status wn_db_load_table(const wn_allocator *allocator, const char *path, wn_table **table, wn_error *error) {

@@ -246,5 +246,6 @@ Test(identity, commands_show_the_name_and_say_why_other_devices_winners_are_not_
     const outcome foreign = WINNOW("explain", SOFTMAX, "--threads=1", "--json");
     ASSERT_HAS(foreign.err, "The nearest is kiosk: its caches are 3,");
     cr_assert_str_eq(wn_text_at(json_array_get(foreign.json, 0), "source"), "default");
+    ASSERT_HAS(wn_text_at(json_array_get(foreign.json, 0), "reason"), "another device: its caches differ");
     ASSERT_HAS(WINNOW("bench", SOFTMAX, "--time=1ms").err, "defaults are used");
 }
