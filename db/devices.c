@@ -142,13 +142,18 @@ static wn_status set_name(wn_db *db, const wn_device *device, const char *name, 
     return wn_sql_run(db, SQL("UPDATE devices SET name = ? WHERE id = ?", SQL_TEXT(name), SQL_INT(id)), error);
 }
 
-wn_status wn_db_name_device(wn_db *db, const wn_device *device, const char *name, wn_error *error) {
+wn_status wn_check_device_name(const char *name, wn_error *error) {
     size_t length = 0;
     while ((unsigned char)name[length] >= ' ' && name[length] != 0x7f)
         length++;
     if (!length || length > WN_MAX_DEVICE_NAME || name[length])
         return wn_fail(error, WN_ERROR_ARGUMENT, "a device's name has 1 to %d bytes, and no control characters",
                        WN_MAX_DEVICE_NAME);
+    return WN_OK;
+}
+
+wn_status wn_db_name_device(wn_db *db, const wn_device *device, const char *name, wn_error *error) {
+    WN_TRY(wn_check_device_name(name, error));
     WN_TRY(wn_sql_script(db, "BEGIN IMMEDIATE", error));
     return wn_sql_finish(db, set_name(db, device, name, error), error);
 }

@@ -21,6 +21,9 @@ wn_status wn_db_find_device(wn_db *db, const wn_device *device, wn_stored_device
 /* Of the devices that have winners, the one that is most like this one. */
 wn_status wn_db_nearest_device(wn_db *db, const wn_device *device, wn_stored_device *found, wn_error *error);
 
+/* Fails unless a device may have this name. */
+wn_status wn_check_device_name(const char *name, wn_error *error);
+
 /* Names or renames the device, in one transaction. Fails if another has the name. */
 wn_status wn_db_name_device(wn_db *db, const wn_device *device, const char *name, wn_error *error);
 

@@ -123,6 +123,14 @@ static const char *variable(const char *name) {
     return value ? value : "";
 }
 
+static bool is_on(const char *value) {
+    static const char *const off[] = {"", "0", "false", "no", "off"};
+    for (size_t i = 0; i < WN_COUNT(off); i++)
+        if (strcmp(value, off[i]) == 0)
+            return false;
+    return true;
+}
+
 /* One environment serves many programs and releases, so a pattern that this one cannot use is only noted. */
 static wn_status read_list(const reader *r, const char *name, const char *list, pattern_reader *add, const char *reason,
                            wn_error *error) {
@@ -157,7 +165,7 @@ wn_status wn_policy_build(wn_context *context, wn_entry *entries, wn_error *erro
         return wn_out_of_memory(error);
 
     /* The environment comes first, so that it prevails. */
-    r.policy->references_only = reference[0] && strcmp(reference, "0") != 0;
+    r.policy->references_only = is_on(reference);
     if (r.policy->references_only)
         add_ban(&r, "*", "is ruled out by WINNOW_REFERENCE");
     WN_TRY(read_list(&r, "WINNOW_PIN", pins, add_pin, "it is pinned by WINNOW_PIN", error));

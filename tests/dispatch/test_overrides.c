@@ -129,8 +129,10 @@ Test(overrides, the_environment_forces_the_generic_kernel_whatever_was_asked_for
         assert_decided(dispatched(context, IMAGE), "portable.conv2d", WN_SOURCE_OVERRIDE, "WINNOW_REFERENCE");
         cr_assert_eq(wn_policy_allows_trials(context, "tune", &error), WN_ERROR_ARGUMENT);
     }
-    setenv("WINNOW_REFERENCE", "0", 1);
-    cr_assert_eq(dispatched(context_with(OPTIONS(.threads = 1)), PRODUCT)->info.family, WN_FAMILY_SIMD);
+    for (const char *const *off = (const char *const[]){"", "0", "false", "no", "off", NULL}; *off; off++) {
+        setenv("WINNOW_REFERENCE", *off, 1);
+        cr_assert_eq(dispatched(context_with(OPTIONS(.threads = 1)), PRODUCT)->info.family, WN_FAMILY_SIMD, "%s", *off);
+    }
 }
 
 Test(overrides, the_environment_adds_patterns_that_prevail_and_is_read_once) {

@@ -222,6 +222,8 @@ static wn_status tune(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_session_start(session, error));
     WN_TRY(wn_policy_allows_trials(session->context, "tune", error));
     WN_TRY(wn_session_require_family(session, error));
+    if (session->arguments.device)
+        WN_TRY(wn_check_device_name(session->arguments.device, error));
     wn_targets_keep_landmarks(session);
     WN_TRY(wn_session_gather(session, error));
     wn_catch_interrupts();

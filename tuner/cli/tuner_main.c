@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "core/platform.h"
 #include "dispatch/policy.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/session.h"
@@ -24,6 +25,21 @@ static void print_overview(void) {
            "Exit status: 0 done; 1 a check failed; 2 bad usage or input; 130 tune was interrupted.\n");
 }
 
+/* A variable that was forgotten in a shell would otherwise pass for a slow device. */
+static void tell_of_environment(const wn_policy *policy) {
+    static const char *const lists[] = {"WINNOW_PIN", "WINNOW_BAN"};
+    if (policy->references_only)
+        wn_say(stderr,
+               "winnow: warning: WINNOW_REFERENCE is set, so only the slow references run; unset it for speed\n");
+    for (size_t i = 0; i < WN_COUNT(lists); i++) {
+        const char *patterns = wn_platform_environment(lists[i]);
+        if (patterns && *patterns)
+            wn_say(stderr, "winnow: the environment sets %s=%.120s\n", lists[i], patterns);
+    }
+    if (policy->ignored)
+        wn_say(stderr, "winnow: warning: %s\n", policy->ignored);
+}
+
 static wn_status run_command(wn_session *session, const wn_command *command, int argc, char **argv, wn_error *error) {
     WN_TRY(wn_parse_arguments(command, argc, argv, &session->pool, &session->arguments, error));
     if (session->arguments.help) {
@@ -36,8 +52,8 @@ static wn_status run_command(wn_session *session, const wn_command *command, int
     if (status == WN_OK && session->missing_db)
         wn_say(stderr, "winnow: there is no database at %s, so this is untuned; winnow tune creates it\n",
                session->missing_db);
-    if (status == WN_OK && session->context && session->context->policy->ignored)
-        wn_say(stderr, "winnow: warning: %s\n", session->context->policy->ignored);
+    if (status == WN_OK && session->context)
+        tell_of_environment(session->context->policy);
     if (status == WN_OK && session->arguments.json) {
         json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
         putchar('\n');

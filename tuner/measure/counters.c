@@ -45,6 +45,21 @@ static bool find_mapping(const char *counter, event_name *event) {
     return false;
 }
 
+static bool starts_mapping(const char *at, const char *counter) {
+    return wn_scan_literal(&at, counter) && wn_scan_literal(&at, "=");
+}
+
+const char *wn_counters_bad_mapping(void) {
+    for (const char *at = getenv("WINNOW_COUNTERS"); at && *at; at += strcspn(at, ","), at += *at == ',') {
+        bool known = *at == ',' || starts_mapping(at, ENERGY);
+        for (size_t i = 0; i < WN_COUNT(kinds); i++)
+            known |= starts_mapping(at, kinds[i].name);
+        if (!known)
+            return at;
+    }
+    return NULL;
+}
+
 /* Whether the set starts and stops, and its last event counts. Some hypervisors offer counters that stay at 0. */
 static int try_counting(int set, bool must_move) {
     long long values[WN_MAX_COUNTERS] = {0};

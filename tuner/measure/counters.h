@@ -28,6 +28,9 @@ typedef struct wn_counters {
 void wn_counters_open(wn_counters *counters);
 void wn_counters_close(wn_counters *counters);
 
+/* The rest of $WINNOW_COUNTERS from its first entry that is no COUNTER=EVENT; NULL if all are. */
+const char *wn_counters_bad_mapping(void);
+
 typedef struct wn_count_request {
     const wn_plan *plan;
     const void *const *inputs;

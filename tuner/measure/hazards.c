@@ -10,6 +10,7 @@
 #endif
 
 #include "core/platform.h"
+#include "tuner/measure/counters.h"
 
 /* Each of these writes its sentence, or nothing. */
 typedef void hazard_function(const wn_topology *topology, wn_text *text);
@@ -107,6 +108,14 @@ static void bound_threads(const wn_topology *topology, wn_text *text) {
                        "OMP_PLACES and GOMP_CPU_AFFINITY");
 }
 
+static void misnamed_counter(const wn_topology *topology, wn_text *text) {
+    (void)topology;
+    const char *entry = wn_counters_bad_mapping();
+    if (entry)
+        wn_print(text, "\"%.*s\" in WINNOW_COUNTERS is ignored; write COUNTER=EVENT, as in cache_misses=PAPI_L2_DCM",
+                 (int)wn_min((int64_t)strcspn(entry, ","), 100), entry);
+}
+
 static void slow_build(const wn_topology *topology, wn_text *text) {
     (void)topology, (void)text;
 #if defined(__SANITIZE_ADDRESS__) || !defined(__OPTIMIZE__)
@@ -115,10 +124,10 @@ static void slow_build(const wn_topology *topology, wn_text *text) {
 }
 
 wn_status wn_list_hazards(const wn_topology *topology, json_t *hazards, wn_error *error) {
-    static hazard_function *const looks[] = {slow_build,       load,         quota,
-                                             governor,         boost,        hypervisor,
-                                             shared_cores,     core_kinds,   described_topology,
-                                             sleeping_threads, bound_threads};
+    static hazard_function *const looks[] = {slow_build,       load,          quota,
+                                             governor,         boost,         hypervisor,
+                                             shared_cores,     core_kinds,    described_topology,
+                                             sleeping_threads, bound_threads, misnamed_counter};
     for (size_t i = 0; i < WN_COUNT(looks); i++) {
         char sentence[256];
         wn_text text = wn_text_over(sentence, sizeof sentence);
