@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <winnow/db.h>
 
@@ -188,6 +189,24 @@ Test(db, reading_creates_no_file) {
     cr_assert_eq(wn_db_load_table(NULL, "missing.db", &table, &error), WN_ERROR_IO);
     cr_assert_neq(access("missing.db", F_OK), 0);
     cr_assert_eq(wn_db_load_table(NULL, NULL, &table, NULL), WN_ERROR_ARGUMENT);
+}
+
+Test(db, a_table_needs_no_writable_database_and_keeps_no_lock_on_it) {
+    store_winner("a.db", "k", 1, "c");
+    cr_assert(chmod("a.db", 0444) == 0 && chmod(".", 0555) == 0);
+    const uint64_t before = sandbox_state();
+    wn_table *table;
+    const wn_status status = wn_db_load_table(NULL, "a.db", &table, &error);
+    const uint64_t after = sandbox_state();
+    cr_assert(chmod(".", 0755) == 0 && chmod("a.db", 0644) == 0);
+    ASSERT_OK(status);
+    cr_assert_eq(after, before);
+
+    query("a.db", "BEGIN EXCLUSIVE; DELETE FROM winners; COMMIT");
+    wn_table_row row;
+    cr_assert(wn_table_find(table, WN_ROW_WINNER, "k", &(wn_setting){1}, &row));
+    cr_assert_str_eq(row.value, "c");
+    wn_table_close(table);
 }
 
 Test(db, names_that_sqlite_treats_specially_are_plain_files) {

@@ -1,6 +1,11 @@
 /* Rules on their way from the database through a table to a plan. */
+#include <locale.h>
 #include <math.h>
+#include <spawn.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "db/rules.h"
 #include "db/table_writer.h"
@@ -259,6 +264,31 @@ Test(rules, a_stored_set_serves_is_read_back_replaced_and_withdrawn) {
     store_rule(NARROW, 0);
     cr_assert_str_eq(ruled_from_db(), "");
     cr_assert_str_eq(query("w.db", "SELECT count(*) FROM rule_choices"), "0");
+}
+
+/* Few machines have such a locale, so this compiles one. localedef fails it for its missing parts, yet writes it. */
+static bool use_decimal_commas(void) {
+    write_text("numbers", "LC_NUMERIC\ndecimal_point \"<U002C>\"\nthousands_sep \"\"\ngrouping -1\nEND LC_NUMERIC\n");
+    write_text("ascii",
+               "<code_set_name> ANSI_X3.4-1968\n<escape_char> /\nCHARMAP\n<U0000>..<U007F> /x00\nEND CHARMAP\n");
+    char *const words[] = {"localedef", "--quiet", "-c", "-f", "./ascii", "-i", "./numbers", "./comma", NULL};
+    pid_t child;
+    return posix_spawnp(&child, words[0], NULL, NULL, words, environ) == 0 && waitpid(child, NULL, 0) == child &&
+           setenv("LOCPATH", ".", 1) == 0 && setlocale(LC_NUMERIC, "comma") && *localeconv()->decimal_point == ',';
+}
+
+Test(rules, an_applications_decimal_commas_change_neither_rules_nor_problems) {
+    if (!use_decimal_commas())
+        cr_skip_test("localedef cannot make a locale here");
+    store_check(NARROW, PACKED, 1, "passed", true);
+    store_rule(NARROW, 1);
+    cr_assert_str_eq(ruled_from_db(), NARROW);
+    const wn_problem problem = problem_of(context, plan->info.problem);
+    wn_table_row row;
+    cr_assert(wn_serving_rule(context, &problem, false, &row));
+    assert_contains(row.value, NARROW " 1.25");
+    assert_contains(planned("layer_norm f32[2,8] f32[8] f32[8] epsilon=0.125")->problem, "epsilon=0.125");
+    setlocale(LC_NUMERIC, "C");
 }
 
 Test(rules, a_choice_that_was_only_screened_stands_in_no_rule) {
