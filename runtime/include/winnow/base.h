@@ -28,7 +28,7 @@ const char *wn_version(void);
 typedef enum wn_status {
     WN_OK = 0,
     WN_ERROR_ARGUMENT = 1,    /* the call is wrong: a NULL, a shape that does not fit, text that does not parse */
-    WN_ERROR_MEMORY = 2,      /* the allocator refused */
+    WN_ERROR_MEMORY = 2,      /* the allocator refused, or the context's max_memory is too low */
     WN_ERROR_IO = 3,          /* a file cannot be opened, read or written */
     WN_ERROR_FORMAT = 4,      /* a file is damaged, or is not what it should be */
     WN_ERROR_UNSUPPORTED = 5, /* valid, but beyond this build: an unknown op, a newer format */
@@ -44,7 +44,7 @@ typedef struct wn_error {
 } wn_error;
 
 /* Where all of Winnow's memory comes from. It is called from each thread that creates or destroys an object, and
- * never during a run. Wherever an allocator is asked for, NULL means the C library's. */
+ * during a run only as wn_program_run says. Wherever an allocator is asked for, NULL means the C library's. */
 typedef struct wn_allocator {
     size_t size;
     /* Returns NULL to refuse. bytes is not 0, and alignment is a power of two. */

@@ -42,7 +42,7 @@ typedef struct wn_context_options {
     int core_kind;        /* as winnow doctor numbers them; 0 tells it from the affinity mask */
     bool paced;           /* runs come with idle time between them, as with winnow tune --period */
     bool flush_denormals; /* during a run; each thread has its own mode back afterwards */
-    size_t max_memory;    /* bytes of scratch plus packed weights, for each model or lone plan; 0 for no limit */
+    size_t max_memory;    /* a model's packed weights plus one program's scratch, or a plan's; 0 for no limit */
     /* Patterns of variants' names, in which * is any text; copied. A pinned variant runs wherever it accepts a problem,
      * and a banned one never does. */
     const char *const *pins;
@@ -61,7 +61,7 @@ typedef struct wn_context_options {
 /* Immutable, so threads may share one. It must outlive all that is made from it. */
 typedef struct wn_context wn_context;
 
-/* The catalogs and the table must outlive the context. */
+/* The catalogs and the table must outlive the context. The environment may override: see docs/policy.md. */
 wn_status wn_context_create(const wn_context_options *options, wn_context **context, wn_error *error);
 void wn_context_destroy(wn_context *context);
 
