@@ -1,7 +1,10 @@
 /* `winnow` with the op `dawdle`, a copy whose variants count as built in, and waste time as far apart as their
- * estimates are wrong. $CHANGED names the variant that has a new fingerprint; $BROKEN names one that is wrong. */
+ * estimates are wrong. $CHANGED names the variant that has a new fingerprint; $BROKEN names one that is wrong on some inputs, and
+ * $USELESS on all; $STOPPING names one that interrupts the tuner when it runs. */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "ops/variant.h"
 #include "tuner/tuner.h"
@@ -24,11 +27,14 @@ static const wn_op dawdle = {
 typedef struct manner {
     int waste;        /* turns of a loop per element */
     bool drops_signs; /* which the ordinary inputs do not show */
+    bool useless, stopping;
 } manner;
 
 static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
     const manner *how = work->params;
-    for (int64_t i = begin; i < end; i++) {
+    if (how->stopping && kill(getppid(), SIGTERM) == 0)
+        pause();
+    for (int64_t i = begin; !how->useless && i < end; i++) {
         volatile int32_t x = ((const int32_t *)work->buffers[0])[i];
         for (int turn = 0; turn < how->waste; turn++)
             x = x + 0;
@@ -44,7 +50,7 @@ static bool is_named(const char *variable, const char *name) {
 
 static wn_status add_loop(const wn_problem *problem, wn_plan_builder *plan, const char *name, int waste,
                           double estimate) {
-    const manner how = {waste, is_named("BROKEN", name)};
+    const manner how = {waste, is_named("BROKEN", name), is_named("USELESS", name), is_named("STOPPING", name)};
     const int64_t count = wn_elements(&problem->outputs[0]);
     return wn_add_step(plan, &(wn_step){.run = run,
                                         .units = count,

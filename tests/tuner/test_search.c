@@ -1,4 +1,5 @@
 /* How far a tuning searches, and what it takes over from earlier ones. See planted_search.c for the variants. */
+#include <signal.h>
 #include <stdlib.h>
 
 #include "tests/tuner/command.h"
@@ -78,6 +79,18 @@ Test(search, changed_kernel_does_not_keep_its_old_result) {
     TUNE(PROBLEM);
     cr_assert_str_eq(served(PROBLEM), "planted.good");
     cr_assert_str_eq(LAST("outcome <> 'passed'"), "modest");
+}
+
+Test(search, rejected_winner_stops_serving_even_if_its_contest_is_cut_short) {
+    TUNE(PROBLEM);
+    setenv("CHANGED", "good", 1);
+    setenv("USELESS", "good", 1);
+    setenv("STOPPING", "boastful", 1);
+    const json_t *report =
+        report_of(expect_status(128 + SIGTERM, WORDS("winnow-planted-search", "tune", PROBLEM, "--threads=1", "--json")));
+    row_with(json_object_get(report, "rejected"), "choice", "planted.good");
+    cr_assert(wn_count_at(report, "skipped") == 1 && !wn_flag_at(report, "complete"));
+    cr_assert_str_eq(served(PROBLEM), "planted.boastful");
 }
 
 Test(search, again_measures_afresh_and_keeps_the_history) {

@@ -185,6 +185,9 @@ Test(tuner, tuning_one_family_does_not_finish_the_job) {
     cr_assert_eq(wn_count_at(TUNE(MATMUL, "--family=portable"), "current"), 1);
     cr_assert_eq(wn_count_at(TUNE(MATMUL), "tuned"), 1);
     cr_assert_eq(wn_count_at(TUNE(MATMUL, "--family=portable"), "current"), 1, "a full result is not thrown away");
+    query("winnow.db", "UPDATE races SET effort = 'partial'");
+    cr_assert_eq(wn_count_at(TUNE(MATMUL, "--family=portable", "--exhaustive"), "current"), 1, "however hasty it was");
+    cr_assert_str_eq(query("winnow.db", "SELECT count(*) FROM races"), "2");
 }
 
 Test(tuner, children_are_tuned_before_their_parent) {

@@ -12,7 +12,7 @@
 
 static wn_field field_of(const wn_contest *contest) {
     const wn_workload_item *item = contest->job->item;
-    return (wn_field){contest->tuning->context, &item->problem, item->streamed, contest->tuning->family};
+    return (wn_field){contest->tuning->context, &item->problem, item->streamed, contest->job->family};
 }
 
 static void assign(const wn_contest *contest) {
@@ -212,15 +212,18 @@ static wn_effort effort_reached(const wn_contest *contest, const wn_race_record 
     return all_known ? WN_EFFORT_EXHAUSTIVE : (wn_effort)wn_max(before, WN_EFFORT_STANDARD);
 }
 
-static wn_status store(wn_contest *contest, wn_job *job, const wn_wishes *wishes, wn_error *error) {
+static wn_status store(wn_contest *contest, wn_job *job, const wn_wishes *wishes, bool cut_short, wn_error *error) {
     wn_tuning *tuning = contest->tuning;
     contest->race.effort = effort_reached(contest, &job->race, wishes);
     WN_TRY(write_up(contest, error));
     WN_TRY(wn_db_add_race(tuning->db, &tuning->context->device, &contest->race, error));
     job->race = contest->race;
-    job->failure = job->race.winner ? NULL : "no choice passed its check";
-    if (job->failure || contest->timed)
-        job->state = job->failure ? WN_JOB_FAILED : WN_JOB_TUNED;
+    job->serving = job->race.winner ? job->race.winner->choice : NULL;
+    job->failure = job->race.winner || cut_short ? NULL : "no choice passed its check";
+    if (!job->race.winner)
+        job->state = cut_short ? WN_JOB_SKIPPED : WN_JOB_FAILED;
+    else if (contest->timed)
+        job->state = WN_JOB_TUNED;
     else if (job->state != WN_JOB_TUNED)
         job->state = WN_JOB_CURRENT;
     return wn_experience_learn(&tuning->experience, &job->race, error);
@@ -233,6 +236,13 @@ static bool has_new_rejection(const wn_contest *contest) {
         if (c->known && !c->measurement.carried && !wn_has_passed(&c->measurement))
             return true;
     return false;
+}
+
+/* That must stop serving, even if no time is left to find another. */
+static bool has_rejected_stored_winner(const wn_contest *contest) {
+    const char *serving = contest->job->serving;
+    const wn_candidate *found = serving ? wn_find_candidate(&contest->candidates, serving) : NULL;
+    return found && found->known && !wn_has_passed(&found->measurement);
 }
 
 static wn_status hold(wn_contest *contest, wn_job *job, const wn_wishes *wishes, wn_error *error) {
@@ -256,9 +266,11 @@ static wn_status hold(wn_contest *contest, wn_job *job, const wn_wishes *wishes,
         job->failure = cause.message;
         return keep_text(&tuning->pool, &job->failure) ? WN_OK : wn_out_of_memory(error);
     }
-    contest->hurried |= status != WN_OK;
-    const bool gained = contest->winner && (contest->timed || has_new_rejection(contest));
-    return status == WN_OK || gained ? store(contest, job, wishes, error) : WN_OK;
+    const bool cut_short = status != WN_OK;
+    contest->hurried |= cut_short;
+    const bool gained =
+        contest->winner ? contest->timed || has_new_rejection(contest) : has_rejected_stored_winner(contest);
+    return !cut_short || gained ? store(contest, job, wishes, cut_short, error) : WN_OK;
 }
 
 wn_status wn_hold_contest(wn_tuning *tuning, wn_job *job, const wn_wishes *wishes, wn_error *error) {
@@ -270,8 +282,8 @@ wn_status wn_hold_contest(wn_tuning *tuning, wn_job *job, const wn_wishes *wishe
         .problem = item->text,
         .cost = wn_problem_cost(&item->problem),
         .setting = job->race.setting,
-        .family = tuning->family == WN_FAMILY_ANY ? NULL : wn_family_name(tuning->family),
-        .fingerprint = wn_field_fingerprint(tuning->context, item->problem.op, tuning->family),
+        .family = job->family == WN_FAMILY_ANY ? NULL : wn_family_name(job->family),
+        .fingerprint = wn_field_fingerprint(tuning->context, item->problem.op, job->family),
         .method = "measured",
         .speedup = {0, NAN, NAN, NAN},
         .drift = NAN,

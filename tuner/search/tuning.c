@@ -63,17 +63,15 @@ void wn_tuning_note_pace(wn_tuning *tuning, double pace, double drift) {
     tuning->most_drift = fmax(tuning->most_drift, drift);
 }
 
-/* A result from among all variants also settles a tuning of one family, but not the other way round. */
-static bool is_of_this_field(const wn_tuning *tuning, const wn_job *job) {
-    const wn_op *op = job->item->problem.op;
+static bool is_of_field(const wn_tuning *tuning, const wn_job *job, wn_family family) {
     wn_choice winner;
     return job->race.winner && wn_choice_parse(tuning->context, job->race.winner->choice, &winner) &&
-           (job->race.fingerprint == wn_field_fingerprint(tuning->context, op, tuning->family) ||
-            job->race.fingerprint == wn_field_fingerprint(tuning->context, op, WN_FAMILY_ANY));
+           job->race.fingerprint == wn_field_fingerprint(tuning->context, job->item->problem.op, family);
 }
 
 bool wn_job_is_partial(const wn_tuning *tuning, const wn_job *job) {
-    return (job->state == WN_JOB_TUNED || job->state == WN_JOB_CURRENT) && job->race.effort < wn_tuning_effort(tuning);
+    return (job->state == WN_JOB_TUNED || job->state == WN_JOB_CURRENT) && job->family == tuning->family &&
+           job->race.effort < wn_tuning_effort(tuning);
 }
 
 static bool is_open(const wn_tuning *tuning, const wn_job *job) {
@@ -88,9 +86,13 @@ static wn_status look_up(wn_tuning *tuning, wn_job *job, wn_error *error) {
     setting.streamed = job->item->streamed;
     WN_TRY(wn_db_find_race(tuning->db, &tuning->context->device, job->item->key, &setting, &tuning->pool, &job->race,
                            error));
+    job->serving = job->race.winner ? job->race.winner->choice : NULL;
     if (tuning->again && job->race.serial <= tuning->stale)
         job->race = (wn_race_record){.setting = setting};
-    if (is_of_this_field(tuning, job))
+    /* A result from among all variants also settles a tuning of one family, but not the other way round. */
+    const bool wider = !is_of_field(tuning, job, tuning->family) && is_of_field(tuning, job, WN_FAMILY_ANY);
+    job->family = wider ? WN_FAMILY_ANY : tuning->family;
+    if (is_of_field(tuning, job, job->family))
         job->state = WN_JOB_CURRENT;
     return WN_OK;
 }

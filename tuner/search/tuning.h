@@ -24,6 +24,8 @@ typedef struct wn_job {
     wn_job_state state;
     const char *failure;
     wn_race_record race; /* race.winner is NULL unless it is tuned or current */
+    const char *serving; /* the stored winner, even one that is out of date; NULL if there is none */
+    wn_family family; /* that of its contests: the tuning's, or any where it has a current result from among all */
     int64_t count; /* of calls, in the workload that last had it */
     bool wanted; /* the last workload has it, or a choice for that has it as a child */
     double cost;         /* the default's estimate, times the count */
