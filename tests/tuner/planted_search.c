@@ -1,6 +1,6 @@
 /* `winnow` with the op `dawdle`, a copy whose variants count as built in, and waste time as far apart as their
- * estimates are wrong. $CHANGED names the variant that has a new fingerprint; $BROKEN names one that is wrong on some inputs, and
- * $USELESS on all; $STOPPING names one that interrupts the tuner when it runs. */
+ * estimates are wrong. $CHANGED names the variant that has a new fingerprint; $BROKEN names one that is wrong on some
+ * inputs, and $USELESS on all; $STOPPING names one that interrupts the tuner when it runs. */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

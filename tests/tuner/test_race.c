@@ -37,7 +37,7 @@ static bool take_round(void *user, const size_t *order, size_t count, wn_lap *la
 static wn_race_result race_of(machine *m, uint64_t seed, wn_runner *runners, size_t count) {
     m->random.state = seed;
     wn_race_result result;
-    cr_assert(wn_race(runners, count, &(wn_race_terms){take_round, m, &(wn_random){~seed}, 0.15, 0.3}, &result));
+    cr_assert(wn_race(runners, count, &(wn_race_terms){take_round, m, &(wn_random){~seed}, 0.15, 0.3, 0.3}, &result));
     return result;
 }
 
@@ -173,6 +173,15 @@ Test(race, winner_with_no_rival_left_still_gets_an_interval) {
     cr_assert_eq(race_of(&m, 1, runners, 2).ruling, WN_RULING_DEFAULT_FASTEST);
     const wn_summary time = wn_summarise(&runners[0].samples);
     cr_assert(m.samples[1] == 2 && time.low >= 150e-6 && time.high <= 153e-6);
+}
+
+Test(race, winner_of_a_hurried_race_still_gets_an_interval) {
+    machine m = equal_runners(false);
+    for (int i = 0; i < RUNNERS; i++)
+        m.seconds[i] = i ? 20e-3 : 10e-3;
+    wn_runner runners[] = {{true, true}, {false, true}, {false, true}, {false, true}};
+    cr_assert_eq(race_of(&m, 1, runners, WN_COUNT(runners)).ruling, WN_RULING_DEFAULT_FASTEST);
+    cr_assert(isfinite(wn_summarise(&runners[0].samples).high));
 }
 
 Test(race, drift_of_the_device_is_noticed) {

@@ -86,8 +86,8 @@ Test(search, rejected_winner_stops_serving_even_if_its_contest_is_cut_short) {
     setenv("CHANGED", "good", 1);
     setenv("USELESS", "good", 1);
     setenv("STOPPING", "boastful", 1);
-    const json_t *report =
-        report_of(expect_status(128 + SIGTERM, WORDS("winnow-planted-search", "tune", PROBLEM, "--threads=1", "--json")));
+    const json_t *report = report_of(
+        expect_status(128 + SIGTERM, WORDS("winnow-planted-search", "tune", PROBLEM, "--threads=1", "--json")));
     row_with(json_object_get(report, "rejected"), "choice", "planted.good");
     cr_assert(wn_count_at(report, "skipped") == 1 && !wn_flag_at(report, "complete"));
     cr_assert_str_eq(served(PROBLEM), "planted.boastful");
@@ -133,6 +133,12 @@ Test(search, banned_variant_cannot_win_and_can_once_the_ban_is_lifted) {
     cr_assert_str_eq(LAST("choice LIKE '%good'"), "");
     cr_assert_eq(wn_count_at(TUNE(PROBLEM), "tuned"), 1);
     cr_assert_str_eq(served(PROBLEM), "planted.good");
+}
+
+Test(search, tuning_under_a_limit_warns_that_its_winners_serve_without_it) {
+    const outcome limited = expect_status(0, WORDS("winnow-planted-search", "tune", PROBLEM, "--ban=*good"));
+    ASSERT_HAS(limited.err, "without --ban");
+    cr_assert_null(strstr(expect_status(0, WORDS("winnow-planted-search", "tune", PROBLEM)).err, "without"));
 }
 
 Test(search, pinned_tuning_does_not_finish_the_job) {

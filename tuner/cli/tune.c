@@ -196,6 +196,24 @@ static wn_status report_stages(const tour *self, json_t *report, wn_error *error
     return wn_json_set(report, "seconds", json_real(wn_now() - self->progress.started), error);
 }
 
+/* No setting tells such winners from others, so nothing keeps them from a run that could have had a faster default. */
+static void warn_of_limits(const tour *self) {
+    const wn_arguments *arguments = &self->session->arguments;
+    const char *option = arguments->family != WN_FAMILY_ANY    ? "family"
+                         : arguments->pins.count               ? "pin"
+                         : arguments->bans.count               ? "ban"
+                         : self->stages[0].context->max_memory ? "max-memory"
+                                                               : NULL;
+    size_t races = 0;
+    for (size_t i = 0; i < self->count; i++)
+        races += self->stages[i].tuning.races;
+    if (option && races)
+        fprintf(stderr,
+                "winnow: these winners also serve runs without --%s, and may be slower than untuned there; before such "
+                "a run, tune without it\n",
+                option);
+}
+
 static wn_status tune_and_report(tour *self, json_t *report, wn_error *error) {
     wn_session *session = self->session;
     const wn_arguments *arguments = &session->arguments;
@@ -230,6 +248,8 @@ static wn_status tune(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_db_open(&session->allocator, wn_session_db_path(session), WN_DB_WRITE, &session->db, error));
     const wn_status status = tune_and_report(&self, report, error);
     wn_progress_clear(&self.progress);
+    if (status == WN_OK)
+        warn_of_limits(&self);
     for (stage *each = self.stages; each < self.stages + self.count; each++) {
         wn_tuning_release(&each->tuning);
         wn_context_destroy(each->context);

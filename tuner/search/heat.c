@@ -229,8 +229,8 @@ static wn_status race_until_decided(heat *self) {
     for (recall_best(contest); enter_runners(self); recall_best(contest)) {
         wn_tuning_report(contest->tuning, contest->job, "racing");
         const double share = time_left(contest) * STAGE_SHARE;
-        const wn_race_terms terms = {time_lap, self, &random, fmin(share, MAX_RACE_SECONDS),
-                                     fmin(share, MAX_CONFIRM_SECONDS)};
+        const double confirming = fmin(share, MAX_CONFIRM_SECONDS);
+        const wn_race_terms terms = {time_lap, self, &random, fmin(share, MAX_RACE_SECONDS), confirming, confirming};
         wn_race_result result;
         if (!wn_race(self->runners, self->count, &terms, &result)) {
             WN_TRY(self->status);

@@ -213,7 +213,18 @@ static size_t challenger_of(const wn_runner *runners, size_t holder, const size_
     return speedup.high > CLEAR_SPEEDUP ? front[1] : holder;
 }
 
-static bool rule_on_default(track *on, const wn_runner *runners, size_t count, const size_t front[2],
+/* A winner that meets nobody on fresh samples may have had too few in a hurried race for its time to have an interval.
+ */
+static bool run_alone(track *on, size_t id, wn_samples *samples) {
+    on->spent = 0;
+    while (wn_summarise(samples).count < WN_FEWEST_FOR_INTERVAL && samples->count < WN_MAX_SAMPLES &&
+           on->spent < on->terms->alone_seconds)
+        if (!run_round(on, &id, &samples, (const size_t[]){0}, 1))
+            return false;
+    return true;
+}
+
+static bool rule_on_default(track *on, wn_runner *runners, size_t count, const size_t front[2],
                             wn_race_result *result) {
     size_t holder = 0;
     while (holder < count && !runners[holder].is_default)
@@ -222,7 +233,7 @@ static bool rule_on_default(track *on, const wn_runner *runners, size_t count, c
     result->winner = holder == count ? front[0] : challenger_of(runners, holder, front);
     result->ruling = holder == count ? WN_RULING_DEFAULT_REJECTED : WN_RULING_DEFAULT_FASTEST;
     if (holder == count || result->winner == holder)
-        return true;
+        return run_alone(on, result->winner, &runners[result->winner].samples);
     if (!confirm(on, holder, result->winner, result))
         return false;
     result->ruling = !runners[holder].eligible    ? WN_RULING_FAMILY_ONLY

@@ -32,6 +32,7 @@ typedef struct wn_race_terms {
     /* A stage goes on past its time for the few rounds without which it could say nothing, and a confirmation also
      * while it points to a clear gain. */
     double race_seconds, confirm_seconds;
+    double alone_seconds; /* for a winner that needs no confirmation to run until its time has an interval; may be 0 */
 } wn_race_terms;
 
 typedef enum wn_ruling {

@@ -25,9 +25,9 @@ typedef struct wn_job {
     const char *failure;
     wn_race_record race; /* race.winner is NULL unless it is tuned or current */
     const char *serving; /* the stored winner, even one that is out of date; NULL if there is none */
-    wn_family family; /* that of its contests: the tuning's, or any where it has a current result from among all */
-    int64_t count; /* of calls, in the workload that last had it */
-    bool wanted; /* the last workload has it, or a choice for that has it as a child */
+    wn_family family;    /* that of its contests: the tuning's, or any where it has a current result from among all */
+    int64_t count;       /* of calls, in the workload that last had it */
+    bool wanted;         /* the last workload has it, or a choice for that has it as a child */
     double cost;         /* the default's estimate, times the count */
     unsigned pass;       /* the last that came to it */
 } wn_job;
@@ -99,8 +99,8 @@ wn_effort wn_tuning_effort(const wn_tuning *tuning);
 void wn_tuning_report(const wn_tuning *tuning, const wn_job *job, const char *activity);
 void wn_tuning_note_pace(wn_tuning *tuning, double pace, double drift);
 
-/* Tunes the children of one of the job's choices, until about this time. `favoured` is for a choice that is predicted to
- * win, or known to. */
+/* Tunes the children of one of the job's choices, until about this time. `favoured` is for a choice that is predicted
+ * to win, or known to. */
 wn_status wn_tune_children(wn_tuning *tuning, const wn_job *parent, const wn_choice *choice, bool favoured,
                            double until, wn_error *error);
 
