@@ -7,7 +7,7 @@
 /* Turned trials have the seed of the ones that they turn. */
 static const struct {
     wn_round round;
-    uint64_t seed;
+    uint32_t seed;
     wn_placing placing;
 } recipes[WN_TRIAL_COUNT] = {
     [WN_TRIAL_ORDINARY] = {WN_ROUND_ORDINARY, 0, WN_PLACE_ALIGNED},
@@ -61,7 +61,7 @@ static bool fill_input(const wn_case *subject, wn_trial *trial, int input) {
     void *values = wn_is_dense(operand) ? guarded->data : spare;
     if (!values)
         return false;
-    wn_random random = {subject->options.seed + (recipes[trial->kind].seed << 32)};
+    wn_random random = {subject->options.seed + ((uint64_t)recipes[trial->kind].seed << 32)};
     random.state = wn_random_bits(&random) + (uint64_t)input;
     trial->problem->op->make_input(trial->problem, input, recipes[trial->kind].round, &random, values);
     if (wn_dtype_is_float(operand->dtype) && wn_trial_has_signs(trial))

@@ -9,9 +9,9 @@
 
 /* AddressSanitizer also sees reads, but only outside a block, so a block from the heap then has no bands. */
 #ifdef __SANITIZE_ADDRESS__
-#define HEAP_BAND ((size_t)0)
+#define HEAP_HAS_BANDS false
 #else
-#define HEAP_BAND BAND
+#define HEAP_HAS_BANDS true
 #endif
 
 static const char before_it[] = "before the start of", past_it[] = "past the end of";
@@ -26,7 +26,7 @@ static size_t origin_of(const wn_operand *operand) {
 }
 
 bool wn_guarded_create(const wn_site *site, const wn_operand *operand, int slot, wn_guarded *guarded) {
-    const size_t band = site->fences ? BAND : HEAP_BAND, length = span_bytes(operand);
+    const size_t band = HEAP_HAS_BANDS || site->fences ? BAND : 0, length = span_bytes(operand);
     const bool at_end = site->fences && site->placing == WN_PLACE_AT_END;
     size_t start = site->placing == WN_PLACE_ALIGNED    ? band + (site->fences ? (size_t)slot * STAGGER : 0)
                    : site->placing == WN_PLACE_AT_START ? (site->fences ? 0 : band)

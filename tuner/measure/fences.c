@@ -19,9 +19,9 @@
 typedef struct block {
     char *start; /* NULL where the slot is free */
     size_t bytes;
-    bool open;
     _Atomic(char *) touched;
     atomic_bool written;
+    bool open;
 } block;
 
 static block blocks[MOST_BLOCKS];
