@@ -258,10 +258,15 @@ Test(depths, stray_reads_and_writes_are_put_down_to_their_buffer) {
         int target;
         int64_t floats;
         const char *name;
-    } buffers[] = {{OUTPUT, 144, "output"},
-                   {FIRST_INPUT, 180, "input a"},
-                   {SECOND_INPUT, 320, "input b"},
-                   {PACKED, 320, "packed constants"}};
+    } buffers[] = {
+        {OUTPUT, 144, "output"},
+        {FIRST_INPUT, 180, "input a"},
+        {SECOND_INPUT, 320, "input b"},
+
+#ifndef __SANITIZE_ADDRESS__ /* which stops the first run, when they are still on the heap */
+        {PACKED, 320, "packed constants"},
+#endif
+    };
     options.fences = wn_page_fences();
     open_case("matmul f32[9,20] f32[20,16]:const");
     for (size_t i = 0; i < WN_COUNT(buffers); i++) {
