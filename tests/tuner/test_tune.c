@@ -12,13 +12,6 @@ TestSuite(tuner, .init = sandbox_enter, .fini = commands_leave, .timeout = 300);
 #define TWICE "twice f32[4099]"
 #define MATMUL "matmul f32[17,70] f32[70,33]:const"
 
-/* Under AddressSanitizer the checker has no guard bands, and leaves a stray write to the sanitizer. */
-#ifdef __SANITIZE_ADDRESS__
-#define OVERRUN "crashed"
-#else
-#define OVERRUN "stray_write"
-#endif
-
 #define TUNE(...) report_of(PLANTED("tune", "--threads=1", "--json", __VA_ARGS__))
 
 static void plant(const char *variants) {
@@ -101,7 +94,7 @@ Test(tuner, crashes_and_stray_writes_are_recorded_and_tuning_goes_on) {
     cr_assert_str_eq(winners(), "planted.right\nplanted.right");
     cr_assert_str_eq(query("winnow.db", "SELECT choice, outcome, count(*) FROM measurements WHERE outcome != 'passed'"
                                         " GROUP BY 1, 2"),
-                     "planted.crashing|crashed|2\nplanted.dying_late|crashed|2\nplanted.overrunning|" OVERRUN "|2");
+                     "planted.crashing|crashed|2\nplanted.dying_late|crashed|2\nplanted.overrunning|stray_write|2");
     ASSERT_HAS(query("winnow.db", "SELECT detail FROM measurements WHERE choice = 'planted.crashing'"), "signal 4");
 }
 
