@@ -33,7 +33,7 @@ Test(sweep, an_unseen_problem_gets_the_choice_that_is_truly_faster_and_never_a_w
     cr_assert_str_eq(wn_text_at(served, "source"), "rule");
 }
 
-Test(sweep, the_same_command_races_nothing_again_until_a_variant_changes) {
+Test(sweep, the_same_command_races_nothing_again_and_keeps_the_rules_until_a_variant_changes) {
     const long long tuned = wn_count_at(SWEEP("--json"), "tuned");
     const json_t *again = SWEEP("--json");
     cr_assert_eq(wn_count_at(again, "tuned"), 0);
@@ -42,15 +42,12 @@ Test(sweep, the_same_command_races_nothing_again_until_a_variant_changes) {
     ASSERT_HAS(text, "Swept 100.0% of the list");
     ASSERT_HAS(text, "halve f32 -> f32");
 
+    const json_t *cut_short = SWEEP("--budget", "1ms", "--json");
+    cr_assert(share_done(cut_short) < 1 && !wn_flag_at(cut_short, "complete"));
+    cr_assert_str_eq(wn_text_at(unseen_problem(), "source"), "rule");
+
     setenv("PLANTED_FINGERPRINT", "7", 1);
     cr_assert_eq(wn_count_at(SWEEP("--json"), "tuned"), tuned);
-    cr_assert_str_eq(wn_text_at(unseen_problem(), "source"), "rule");
-}
-
-Test(sweep, a_budget_that_ends_at_once_leaves_the_rules_alone) {
-    MISJUDGED("tune", "--family", "hifi");
-    const json_t *report = SWEEP("--budget", "1ms", "--json");
-    cr_assert(share_done(report) < 1 && !wn_flag_at(report, "complete"));
     cr_assert_str_eq(wn_text_at(unseen_problem(), "source"), "rule");
 }
 

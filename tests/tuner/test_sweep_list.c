@@ -99,17 +99,19 @@ Test(sweep_list, an_op_that_is_no_layer_has_its_test_problems_grown) {
     cr_assert_gt(largest, 50000);
 }
 
-static bool has_rival(const char *text) {
-    wn_problem problem;
-    wn_candidates candidates = {.pool.allocator = &context->allocator};
-    cr_assert_eq(wn_problem_scan(context->ops, context->op_count, text, &problem, &error), WN_OK);
-    cr_assert_eq(wn_list_built_in(&candidates, &(wn_field){context, &problem}, &error), WN_OK);
-    const bool found = wn_has_rival(&candidates);
-    wn_candidates_release(&candidates);
-    return found;
+/* Beside a default that is estimated at 100 cycles. */
+static bool has_rival(wn_family family, bool reference, double cycles) {
+    const wn_variant variants[] = {{.reference = false}, {.reference = reference}};
+    const wn_entry entries[] = {{.variant = &variants[0], .family = WN_FAMILY_SIMD},
+                                {.variant = &variants[1], .family = family}};
+    wn_candidate items[] = {{.choice.entry = &entries[0], .probe.cycles = 100, .eligible = true, .is_default = true},
+                            {.choice.entry = &entries[1], .probe.cycles = cycles, .eligible = true}};
+    return wn_has_rival(&(wn_candidates){WN_LIST(items)});
 }
 
-Test(sweep_list, one_kernel_and_a_reference_leave_nothing_to_decide) {
-    cr_assert(has_rival("matmul f32[64,64] f32[64,64]:const"));
-    cr_assert_not(has_rival("tanh f32[4096]"));
+Test(sweep_list, a_reference_a_plugin_or_a_hopeless_choice_leaves_nothing_to_decide) {
+    cr_assert(has_rival(WN_FAMILY_SIMD, false, 300));
+    cr_assert_not(has_rival(WN_FAMILY_SIMD, false, 500));
+    cr_assert_not(has_rival(WN_FAMILY_PORTABLE, true, 110));
+    cr_assert_not(has_rival(WN_FAMILY_PLUGIN, false, 110));
 }
