@@ -1,10 +1,10 @@
 /* The service for one problem at a time. A request's "step" is one of these:
  *
- *   vet     {problem, streamed, entry}                             ->  {}
- *   open    {problem, streamed, paced, alone, database, bytes}     ->  {}
- *   screen  {choices: [one]}, and check for the thorough kind      ->  {outcome, detail, worst}
- *   time    {choices: [in order]}                                  ->  {readings: [{seconds, disturbed, floor}], pace}
- *   count   {choices: [one]}                                       ->  {counters: {name: value}} */
+ *   vet     {problem, streamed, entry}                                  ->  {}
+ *   open    {problem, streamed, paced, alone, racing, database, bytes}  ->  {}
+ *   screen  {choices: [one]}, and check for the thorough kind           ->  {outcome, detail, worst}
+ *   time    {choices: [in order]}                       ->  {readings: [{seconds, disturbed, floor}], pace}
+ *   count   {choices: [one]}, and count_with_energy     ->  {counters: {name: {value, threads}}} */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -44,6 +44,7 @@ typedef struct workbench {
     wn_child_winners winners;
     /* The rest belongs to the problem in hand. */
     double bytes; /* that it is allowed */
+    bool racing;
     wn_problem problem;
     wn_case *subject;
     wn_yardstick yardstick;
@@ -131,6 +132,7 @@ static wn_status vet(workbench *self, const json_t *request, wn_pool *pool, wn_e
 static wn_status open_problem(workbench *self, const json_t *request, wn_pool *pool, wn_error *error) {
     close_problem(self);
     self->bytes = wn_figure_at(request, "bytes");
+    self->racing = wn_flag_at(request, "racing");
     wn_server_step(self->server, 0, CHORE_SECONDS);
     WN_TRY(wn_child_winners_reset(&self->winners, wn_bytes_of(json_object_get(request, "database"), pool), error));
     wn_server_step(self->server, 0, 0);
@@ -173,20 +175,37 @@ static wn_status admit(workbench *self, size_t index, const char *text, wn_choic
     }
 }
 
+static wn_status run_check(workbench *self, const wn_choice *choice, double cycles, wn_depth depth, wn_verdict *verdict,
+                           wn_error *error) {
+    begin_step(self, 0,
+               depth == WN_CHECK_SCREEN ? wn_race_allowance(&self->problem, &self->yardstick, cycles)
+                                        : wn_time_allowance(&self->problem));
+    const double start = wn_now();
+    const wn_status status = wn_case_check(self->subject, choice, self->rig.streamed, depth, verdict, error);
+    wn_rig_restore(&self->rig);
+    if (status == WN_OK && verdict->outcome == WN_OUTCOME_PASSED && depth == WN_CHECK_SCREEN && self->racing)
+        wn_yardstick_note(&self->yardstick, wn_now() - start, cycles);
+    return status;
+}
+
+/* A thorough check has ample time, which a hang would use up. So what comes from outside is screened first, against a
+ * yardstick that the first choice to pass has set. */
 static wn_status check_choice(workbench *self, const char *text, wn_depth depth, json_t *answer, wn_error *error) {
     wn_choice choice;
     double cycles;
     WN_TRY(admit(self, 0, text, &choice, &cycles, error));
-    begin_step(self, 0,
-               depth == WN_CHECK_SCREEN ? wn_race_allowance(&self->problem, &self->yardstick, cycles)
-                                        : wn_time_allowance(&self->problem));
-    wn_verdict verdict;
-    const double start = wn_now();
-    const wn_status status = wn_case_check(self->subject, &choice, self->rig.streamed, depth, &verdict, error);
-    wn_rig_restore(&self->rig);
-    WN_TRY(status);
-    if (verdict.outcome == WN_OUTCOME_PASSED && depth == WN_CHECK_SCREEN)
-        wn_yardstick_note(&self->yardstick, wn_now() - start, cycles);
+    const bool wary = self->racing && self->context->plugin_count > 0 && depth == WN_CHECK_THOROUGH;
+    const bool has_yardstick = self->yardstick.seconds > 0;
+    wn_verdict verdict = {WN_OUTCOME_PASSED};
+    if (wary && has_yardstick && choice.entry->family == WN_FAMILY_PLUGIN)
+        WN_TRY(run_check(self, &choice, cycles, WN_CHECK_SCREEN, &verdict, error));
+    if (verdict.outcome == WN_OUTCOME_PASSED)
+        WN_TRY(run_check(self, &choice, cycles, depth, &verdict, error));
+    if (wary && !has_yardstick && verdict.outcome == WN_OUTCOME_PASSED) {
+        wn_verdict again;
+        WN_TRY(run_check(self, &choice, cycles, WN_CHECK_SCREEN, &again, error));
+        verdict = again.outcome == WN_OUTCOME_PASSED ? verdict : again;
+    }
     WN_TRY(wn_json_set(answer, "outcome", json_integer(verdict.outcome), error));
     WN_TRY(wn_json_set(answer, "worst", wn_json_figure(verdict.worst), error));
     return wn_json_set(answer, "detail", wn_json_text(verdict.detail), error);

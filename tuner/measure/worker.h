@@ -19,6 +19,7 @@ typedef struct wn_assignment {
     const char *database; /* whose winners children take; NULL gives them defaults */
     bool paced;           /* each sample is one call, after idling for the rest of the worker's period */
     bool alone;           /* it is called back to back, not as a node among others, so its caches are its own */
+    bool racing;          /* only the fastest choice matters, so one that is far slower than another may be timed out */
 } wn_assignment;
 
 /* Set the first four fields, and leave the rest 0. No process starts until one is needed. */

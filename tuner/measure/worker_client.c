@@ -156,9 +156,10 @@ static json_t *problem_request(wn_worker *worker, const char *step, wn_watch *li
         (wn_watch){.seconds = wn_time_allowance(assignment->problem), .bytes = worker->process.resident + allowed};
     char text[WN_PROBLEM_TEXT_SIZE];
     wn_problem_text(assignment->problem, text, sizeof text);
-    return json_pack("{s:s, s:s, s:s, s:b, s:b, s:b, s:o, s:f}", "do", "problem", "step", step, "problem", text,
-                     "streamed", assignment->streamed, "paced", assignment->paced, "alone", assignment->alone,
-                     "database", wn_json_bytes(assignment->database), "bytes", fmin(allowed, worker->process.room));
+    return json_pack("{s:s, s:s, s:s, s:b, s:b, s:b, s:b, s:o, s:f}", "do", "problem", "step", step, "problem", text,
+                     "streamed", assignment->streamed, "paced", assignment->paced, "alone", assignment->alone, "racing",
+                     assignment->racing, "database", wn_json_bytes(assignment->database), "bytes",
+                     fmin(allowed, worker->process.room));
 }
 
 wn_status wn_worker_vet(wn_worker *worker, const char *entry, wn_finding *finding, wn_error *error) {

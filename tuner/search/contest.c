@@ -22,7 +22,8 @@ static void assign(const wn_contest *contest) {
                                                        .streamed = item->streamed,
                                                        .database = wn_db_path(tuning->db),
                                                        .paced = tuning->lone && tuning->worker.period > 0,
-                                                       .alone = tuning->lone});
+                                                       .alone = tuning->lone,
+                                                       .racing = true});
 }
 
 /* Listing a choice calls its prepare function, so one from outside must survive that in the worker first. */
