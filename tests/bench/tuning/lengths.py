@@ -34,7 +34,7 @@ def _explain(study: Study, database: Path, threads: int, length: int) -> dict[st
 def _unmeasured(study: Study, database: Path, threads: int) -> dict[int, list[str]]:
     """Lengths that have no winner for any problem that depends on the length, with those problems' sources."""
     longest, found = study.options.longest, {}
-    fixed = _explain(study, database, threads, longest + 1).keys() & _explain(study, database, threads, longest + 2)
+    fixed = _explain(study, database, threads, longest).keys() & _explain(study, database, threads, longest - 1)
     for length in _seeded_lengths(longest):
         explained = _explain(study, database, threads, length)
         sources = [source for problem, source in explained.items() if problem not in fixed]
