@@ -3,7 +3,7 @@ pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.4)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson>=2.10)
 pkg_check_modules(PAPI REQUIRED IMPORTED_TARGET GLOBAL papi)
 
-file(GLOB sources CONFIGURE_DEPENDS cli/*.c measure/*.c search/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS cli/*.c measure/*.c search/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 
 add_library(winnow-tuner STATIC ${sources})

@@ -2,8 +2,8 @@
 #include <criterion/criterion.h>
 #include <math.h>
 
-#include "tuner/search/ranges.h"
-#include "tuner/search/rule_fit.h"
+#include "tuner/search/rules/ranges.h"
+#include "tuner/search/rules/rule_fit.h"
 
 /* A choice's time at some sizes; its estimate is `rows` unless the function sets another. */
 typedef double timing(int choice, const int64_t *sizes, wn_trial *trial);

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "tuner/search/sweep_fit.h"
+#include "tuner/search/sweep/sweep_fit.h"
 
 enum { ROWS, COLUMNS };
 enum { NARROW, MIDDLE, WIDE, OTHER, CHOICES };

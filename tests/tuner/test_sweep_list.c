@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "tuner/search/sweep_list.h"
+#include "tuner/search/sweep/sweep_list.h"
 
 static wn_context *context;
 static wn_pool pool;

@@ -4,7 +4,7 @@
 #include <criterion/criterion.h>
 
 #include "core/random.h"
-#include "tuner/search/verdict.h"
+#include "tuner/search/lineups/verdict.h"
 
 enum { MATCHES = 400 };
 

@@ -3,7 +3,7 @@
 #define WN_TUNER_CLI_TARGET_H
 
 #include "tuner/cli/options.h"
-#include "tuner/search/ranges.h"
+#include "tuner/search/rules/ranges.h"
 #include "tuner/search/workload.h"
 
 enum { WN_MAX_BINDINGS = 1024 };

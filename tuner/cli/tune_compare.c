@@ -7,7 +7,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/tune.h"
 #include "tuner/measure/clock.h"
-#include "tuner/search/match.h"
+#include "tuner/search/lineups/match.h"
 
 /* Of a fast core, for problems that have not been timed. */
 #define OPERATIONS_PER_SECOND 1e11

@@ -4,7 +4,7 @@
 
 #include "tuner/cli/explain.h"
 #include "tuner/cli/tune.h"
-#include "tuner/search/study.h"
+#include "tuner/search/rules/study.h"
 
 static wn_status describe_track(const wn_target *target, const wn_track *track, json_t *rows, wn_error *error) {
     const char *state = track->current             ? "current"

@@ -5,7 +5,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/tune.h"
 #include "tuner/measure/clock.h"
-#include "tuner/search/sweep.h"
+#include "tuner/search/sweep/sweep.h"
 
 /* Between lines of progress, where standard error is no terminal. */
 #define LINE_SECONDS 10.0
