@@ -28,6 +28,8 @@ wn_status wn_sql_failure(const wn_db *db, wn_error *error) {
                        "%s: the disk is full, or the file may not grow; what was stored is kept, so make room and run "
                        "the same command again",
                        db->path);
+    if (sqlite3_extended_errcode(db->handle) == SQLITE_READONLY_DBMOVED)
+        return wn_fail(error, WN_ERROR_IO, "%s: the database was moved or deleted while it was open", db->path);
     if (sqlite3_extended_errcode(db->handle) == SQLITE_READONLY_ROLLBACK)
         return wn_fail(error, WN_ERROR_IO,
                        "%s: a tuner was stopped while writing, and undoing that needs write access; open it once as a "

@@ -59,6 +59,13 @@ Test(picks, neighbours_of_the_winner_differ_from_it_in_one_knob) {
     cr_assert(items[1].picked && items[3].picked && items[5].picked && items[7].picked);
 }
 
+Test(picks, close_ones_are_of_any_variant) {
+    wn_candidate items[] = {candidate(&built_in, 1e6), candidate(&rival, 1.2e6), candidate(&built_in, 1.4e6)};
+    wn_candidates list = ranked(WN_LIST(items));
+    items[0].known = true;
+    cr_assert(wn_pick_close(&list, &items[0]) == 1 && items[1].picked);
+}
+
 Test(picks, earlier_results_correct_the_estimates_of_a_choice_and_of_its_variant) {
     wn_measurement all[] = {{"plain", .is_default = true, .estimated_cycles = 100, .relative = 1},
                             {"shy:tile=4", .estimated_cycles = 400, .relative = 1}};

@@ -7,6 +7,9 @@
 /* Of a contest's time, for the children of its candidates. */
 #define CHILDREN_SHARE 0.4
 
+/* In a problem with this much of its workload's time, a percent is worth a wider search. */
+#define DOMINANT_SHARE 0.08
+
 /* A choice that came this close is tried again when its variant changes, whatever it estimates. */
 #define CLOSE_RATIO 1.5
 
@@ -127,8 +130,10 @@ static size_t pick_more(wn_contest *contest, const wn_wishes *wishes) {
     }
     if (wishes->only)
         return 0;
-    const size_t neighbours = wn_pick_neighbours(all, contest->winner);
-    return neighbours ? neighbours : wn_pick_next(all, !contest->tuning->exhaustive);
+    size_t picked = wn_pick_neighbours(all, contest->winner);
+    if (!picked && contest->job->share >= DOMINANT_SHARE)
+        picked = wn_pick_close(all, contest->winner);
+    return picked ? picked : wn_pick_next(all, !contest->tuning->exhaustive);
 }
 
 /* Children are tuned first, so that their parent races with their winners. */

@@ -8,6 +8,9 @@
 /* A choice with children costs a tuning of each child as well, so it must look closer. */
 #define HOPELESS_RATIO_WITH_CHILDREN 1.5
 
+/* Among these, the estimates cannot tell the best. */
+#define CLOSE_RATIO 1.3
+
 /* For the tiniest problems the overheads that estimates leave out are all that matters. */
 #define ESTIMATE_SLACK_CYCLES 200
 
@@ -71,6 +74,14 @@ size_t wn_pick_neighbours(wn_candidates *candidates, const wn_candidate *winner)
     for (wn_candidate *c = candidates->items; c < candidates->items + candidates->count; c++)
         if (picked < PROMISING_CHOICES && is_neighbour(&c->choice, &winner->choice) &&
             is_worth_trying(c, winner->expected))
+            pick(c, &picked);
+    return picked;
+}
+
+size_t wn_pick_close(wn_candidates *candidates, const wn_candidate *winner) {
+    size_t picked = 0;
+    for (wn_candidate *c = candidates->items; c < candidates->items + candidates->count; c++)
+        if (picked < CHOICES_PER_RACE && is_open(c) && !c->settled && c->expected < winner->expected * CLOSE_RATIO)
             pick(c, &picked);
     return picked;
 }

@@ -227,6 +227,18 @@ static wn_status run_passes(wn_tuning *tuning, turn *turns, size_t count, wn_err
     }
 }
 
+static void weigh_jobs(const wn_tuning *tuning, const turn *turns, size_t count) {
+    double total = 1;
+    for (size_t i = 0; i < count; i++) {
+        wn_job *job = turns[i].job;
+        if (is_open(tuning, job) && !wn_worker_expired(&tuning->worker))
+            job->cost = default_cycles(tuning->context, job->item) * (double)job->count;
+        total += job->cost;
+    }
+    for (size_t i = 0; i < count; i++)
+        turns[i].job->share = turns[i].job->cost / total;
+}
+
 wn_status wn_tune(wn_tuning *tuning, const wn_workload *workload, wn_error *error) {
     turn *turns = wn_allocate_zeroed(&tuning->context->allocator, workload->count, sizeof *turns);
     wn_status status = turns ? WN_OK : wn_out_of_memory(error);
@@ -246,11 +258,7 @@ wn_status wn_tune(wn_tuning *tuning, const wn_workload *workload, wn_error *erro
         }
         job->count += item->count;
     }
-    for (size_t i = 0; status == WN_OK && i < count; i++) {
-        wn_job *job = turns[i].job;
-        if (is_open(tuning, job) && !wn_worker_expired(&tuning->worker))
-            job->cost = default_cycles(tuning->context, job->item) * (double)job->count;
-    }
+    weigh_jobs(tuning, turns, count);
     if (status == WN_OK)
         status = run_passes(tuning, turns, count, error);
     wn_release(&tuning->context->allocator, turns);

@@ -29,6 +29,7 @@ typedef struct wn_job {
     int64_t count;       /* of calls, in the workload that last had it */
     bool wanted;         /* the last workload has it, or a choice for that has it as a child */
     double cost;         /* the default's estimate, times the count */
+    double share;        /* of the cost of the workload's jobs that were open */
     unsigned pass;       /* the last that came to it */
 } wn_job;
 
