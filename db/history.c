@@ -38,9 +38,10 @@ static wn_status begin_afresh(wn_db *db, const wn_device *device, uint64_t reque
                           " VALUES (?, ?, (SELECT max(id) FROM races))",
                           SQL_INT(id), SQL_HASH(request)),
                       error));
-    return wn_sql_int(
-        db, SQL("SELECT last_race_id FROM fresh_starts WHERE (device_id, request) = (?, ?)", SQL_INT(id), SQL_HASH(request)),
-        serial, error);
+    return wn_sql_int(db,
+                      SQL("SELECT last_race_id FROM fresh_starts WHERE (device_id, request) = (?, ?)", SQL_INT(id),
+                          SQL_HASH(request)),
+                      serial, error);
 }
 
 wn_status wn_db_begin_afresh(wn_db *db, const wn_device *device, uint64_t request, int64_t *serial, wn_error *error) {

@@ -58,16 +58,15 @@ static wn_status report_rejections(const wn_job *job, json_t *rejected, wn_error
 static json_t *describe_job(const wn_job *job) {
     const wn_race_record *race = &job->race;
     const wn_measurement *winner = has_winner(job) ? race->winner : NULL;
-    return json_pack("{s:s, s:I, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "problem", job->item->text, "count",
-                     (json_int_t)job->count, "state", wn_job_state_name(job->state), "choice",
-                     wn_json_text(winner ? winner->choice : NULL), "family",
-                     wn_json_text(winner ? winner->family : NULL), "decision",
-                     wn_json_text(winner ? race->decision : NULL), "effort",
-                     wn_json_text(winner ? wn_effort_name(race->effort) : NULL), "default_us",
-                     wn_json_figure(winner ? race->default_us : NAN), "tuned_us",
-                     wn_json_figure(winner ? race->winner_us : NAN), "tuned_low_us",
-                     wn_json_figure(winner ? winner->low_us : NAN), "tuned_high_us",
-                     wn_json_figure(winner ? winner->high_us : NAN), "failure", wn_json_text(job->failure));
+    return json_pack(
+        "{s:s, s:I, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "problem", job->item->text, "count",
+        (json_int_t)job->count, "state", wn_job_state_name(job->state), "choice",
+        wn_json_text(winner ? winner->choice : NULL), "family", wn_json_text(winner ? winner->family : NULL),
+        "decision", wn_json_text(winner ? race->decision : NULL), "effort",
+        wn_json_text(winner ? wn_effort_name(race->effort) : NULL), "default_us",
+        wn_json_figure(winner ? race->default_us : NAN), "tuned_us", wn_json_figure(winner ? race->winner_us : NAN),
+        "tuned_low_us", wn_json_figure(winner ? winner->low_us : NAN), "tuned_high_us",
+        wn_json_figure(winner ? winner->high_us : NAN), "failure", wn_json_text(job->failure));
 }
 
 static wn_status report_counts(const wn_tuning *tuning, json_t *report, wn_error *error) {

@@ -6,7 +6,8 @@
 #include "db/db.h"
 
 typedef struct wn_experience {
-    wn_map tallies[2]; /* with cached and with streamed constants; by a variant's name, a choice's text or an op's name */
+    wn_map
+        tallies[2]; /* with cached and with streamed constants; by a variant's name, a choice's text or an op's name */
     wn_pool pool;
 } wn_experience;
 

@@ -17,7 +17,8 @@ typedef struct wn_contest {
     bool timed;           /* a heat has ended */
 } wn_contest;
 
-/* Fills in the candidate's outcome, unless it has one of that depth. This and the next fail as the worker's calls do. */
+/* Fills in the candidate's outcome, unless it has one of that depth. This and the next fail as the worker's calls do.
+ */
 wn_status wn_check_candidate(wn_contest *contest, wn_candidate *candidate, wn_depth depth, wn_error *error);
 
 /* Screens and races the picked candidates, and checks the one that wins thoroughly. None is picked afterwards. If this
