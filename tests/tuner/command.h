@@ -16,7 +16,8 @@ typedef struct outcome {
     json_t *json; /* NULL unless standard output is one JSON value */
 } outcome;
 
-/* For a suite's .fini, with sandbox_enter as its .init. */
+/* For a suite's .fini, with sandbox_enter as its .init. All suites of a program need the same .timeout, or Criterion
+ * itself leaks. */
 void commands_leave(void);
 
 /* The first word is a program of this build. Its streams go to ../out and ../err. */

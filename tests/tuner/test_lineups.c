@@ -9,7 +9,7 @@ static void enter(void) {
     write_chain("m.onnx", WORDS("Neg", "Abs", "Floor"), "y", 1);
 }
 
-TestSuite(lineups, .init = enter, .fini = commands_leave, .timeout = 600);
+TestSuite(lineups, .init = enter, .fini = commands_leave, .timeout = 300);
 
 #define ON(status, command, ...)                                                                                       \
     expect_status(status, WORDS("winnow-planted-lineups", command, "--family=plugin", "--threads=1", __VA_ARGS__))

@@ -57,7 +57,7 @@ static void finish(void) {
     commands_leave();
 }
 
-TestSuite(sampling, .init = start, .fini = finish, .timeout = 120);
+TestSuite(sampling, .init = start, .fini = finish, .timeout = 300);
 
 typedef struct script {
     double burn; /* CPU seconds in each call */
