@@ -47,7 +47,7 @@ WN_INLINE vu8 look_up(const rows *t, vu8 index) {
 }
 #else
 WN_INLINE void load_rows(const uint8_t *table, rows *t) {
-    memcpy(t, table, sizeof *t);
+    memcpy(t, table, UINT8_MAX + 1);
 }
 
 #if defined(WN_ISA_NEON)
