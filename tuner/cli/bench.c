@@ -1,7 +1,6 @@
 #include <math.h>
 
-#include "tuner/cli/output.h"
-#include "tuner/measure/instance.h"
+#include "tuner/cli/profile.h"
 #include "tuner/measure/latency.h"
 #include "tuner/measure/sampler.h"
 
@@ -9,6 +8,7 @@
 
 static const wn_option options[] = {
     WN_OPTION("time", "TIME", DURATION, time, "how long to measure, as in 500ms or 5s (default: 1s)"),
+    WN_OPTION("profile", NULL, FLAG, by_node, "also list each node's time, choice and share of the roofline"),
     WN_MODEL_OPTIONS,
     WN_DISPATCH_OPTIONS,
 };
@@ -39,8 +39,8 @@ static wn_status report_latency(const wn_session *session, const wn_latency *lat
     return wn_json_set(object, "missed_periods", paced ? json_integer(latency->missed) : json_null(), error);
 }
 
-static wn_status bench_model(const wn_session *session, double seconds, json_t *report, wn_latency *result,
-                             wn_error *error) {
+static wn_status bench_model(wn_session *session, const wn_roofline *roofline, double seconds, json_t *report,
+                             wn_latency *result, wn_error *error) {
     const wn_target *target = session->targets;
     const wn_binding *binding;
     WN_TRY(wn_target_only_binding(target, &binding, error));
@@ -54,6 +54,8 @@ static wn_status bench_model(const wn_session *session, double seconds, json_t *
     status = wn_instance_start(&instance, &session->allocator, target->model, binding->shapes, target->files, error);
     if (status == WN_OK)
         status = wn_measure_latency(&timed, seconds, result, error);
+    if (status == WN_OK && roofline)
+        status = wn_profile_program(session, roofline, &instance, seconds, report, error);
     if (status == WN_OK)
         status = wn_report_memory(session, instance.program, report, error);
     wn_instance_release(&instance);
@@ -125,8 +127,8 @@ static wn_status make_plan(const wn_context *context, const wn_workload_item *it
     return wn_plan_build(context, &(wn_plan_request){problem, item->streamed, .constants = constants}, plan, error);
 }
 
-static wn_status bench_problem(const wn_session *session, const wn_workload_item *item, double seconds, json_t *report,
-                               wn_latency *result, wn_error *error) {
+static wn_status bench_problem(const wn_session *session, const wn_roofline *roofline, const wn_workload_item *item,
+                               double seconds, json_t *report, wn_latency *result, wn_error *error) {
     operands data = {.pool = {.allocator = &session->allocator}};
     wn_rig rig = {&item->problem, data.inputs,   data.outputs,
                   item->streamed, .alone = true, .period = session->arguments.period};
@@ -139,6 +141,9 @@ static wn_status bench_problem(const wn_session *session, const wn_workload_item
         status = wn_measure_latency(&sampler.timed, seconds, result, error);
     if (status == WN_OK)
         status = describe_problem(session, item, plan, result, report, error);
+    if (status == WN_OK && roofline)
+        status = wn_profile_plan(session, roofline, plan, NULL, item->streamed, item->count,
+                                 result->median * (double)item->count, report, error);
     wn_rig_release(&rig);
     wn_plan_destroy(plan);
     wn_pool_release(&data.pool);
@@ -146,14 +151,14 @@ static wn_status bench_problem(const wn_session *session, const wn_workload_item
 }
 
 /* One run of a workload is each problem as often as its count says. */
-static wn_status bench_workload(const wn_session *session, double seconds, json_t *report, wn_latency *total,
-                                wn_error *error) {
+static wn_status bench_workload(wn_session *session, const wn_roofline *roofline, double seconds, json_t *report,
+                                wn_latency *total, wn_error *error) {
     const wn_workload *workload = &session->targets->problems;
     WN_TRY(wn_json_set(report, "problems", json_array(), error));
     for (size_t i = 0; i < workload->count; i++) {
         const wn_workload_item *item = workload->items[i];
         wn_latency one;
-        WN_TRY(bench_problem(session, item, seconds / (double)workload->count, report, &one, error));
+        WN_TRY(bench_problem(session, roofline, item, seconds / (double)workload->count, report, &one, error));
         total->median += one.median * (double)item->count;
         total->min += one.min * (double)item->count;
         total->p99 += one.p99 * (double)item->count;
@@ -171,7 +176,14 @@ static wn_status bench(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_session_start_tuned(session, error));
     WN_TRY(wn_report_dispatch(session, report, error));
     wn_latency result = {0};
-    WN_TRY((session->targets->model ? bench_model : bench_workload)(session, seconds, report, &result, error));
+    wn_roofline measured;
+    const wn_roofline *roofline = session->arguments.by_node ? &measured : NULL; /* only a profile has one */
+    if (roofline)
+        WN_TRY(wn_profile_start(session, &measured, report, error));
+    WN_TRY(
+        (session->targets->model ? bench_model : bench_workload)(session, roofline, seconds, report, &result, error));
+    if (roofline)
+        WN_TRY(wn_profile_finish(report, error));
     const double period = session->arguments.period;
     WN_TRY(wn_json_set(report, "period_us", wn_json_figure(period > 0 ? period * 1e6 : NAN), error));
     return report_latency(session, &result, report, error);
@@ -179,7 +191,8 @@ static wn_status bench(wn_session *session, json_t *report, wn_error *error) {
 
 static void print_bench(const json_t *report) {
     const json_t *problems = json_object_get(report, "problems");
-    for (size_t i = 0; i < json_array_size(problems); i++) {
+    wn_print_profile(report);
+    for (size_t i = 0; i < json_array_size(problems) && !json_object_get(report, "profile"); i++) {
         const json_t *row = json_array_get(problems, i);
         printf("%lld x %s\n", wn_count_at(row, "count"), wn_text_at(row, "problem"));
         wn_say(stdout, "    %s, %.1f GFLOP/s, %s (%s)\n", wn_time_phrase(wn_figure_at(row, "median_us")).text,

@@ -35,13 +35,7 @@ wn_status wn_explain_bound(wn_session *session, const wn_problem *problem, const
     if (!found)
         return WN_OK;
     const wn_bound bound = wn_bound_of(&roofline, problem, race->setting.streamed, race->winner_us);
-    return wn_json_set(row, "bound",
-                       json_pack("{s:s, s:s, s:i, s:o, s:o, s:o, s:o}", "by", wn_bound_name(bound.kind), "level",
-                                 wn_level_name(bound.level), "threads", roofline.threads, "gflops",
-                                 wn_json_figure(bound.gflops), "gbps", wn_json_figure(bound.gbps), "compute_share",
-                                 wn_json_figure(bound.compute_share), "memory_share",
-                                 wn_json_figure(bound.memory_share)),
-                       error);
+    return wn_json_set(row, "bound", wn_bound_json(&bound, &roofline), error);
 }
 
 static const char *caveat(const char *by, double compute, double memory) {

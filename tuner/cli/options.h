@@ -24,7 +24,7 @@ typedef struct wn_thread_counts {
 
 /* What was not given is 0. */
 typedef struct wn_arguments {
-    bool help, json, untuned, exhaustive, again, flush_denormals;
+    bool help, json, untuned, exhaustive, again, flush_denormals, by_node;
     const char *db, *output_dir, *profile, *require, *device, *cores;
     wn_family family;
     wn_numerics numerics;

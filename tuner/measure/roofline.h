@@ -39,4 +39,7 @@ typedef struct wn_bound {
 /* For a run of the problem that took so long. */
 wn_bound wn_bound_of(const wn_roofline *roofline, const wn_problem *problem, bool streamed, double microseconds);
 
+/* NULL if memory is refused. */
+json_t *wn_bound_json(const wn_bound *bound, const wn_roofline *roofline);
+
 #endif

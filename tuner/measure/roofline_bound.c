@@ -80,3 +80,10 @@ wn_bound wn_bound_of(const wn_roofline *roofline, const wn_problem *problem, boo
     bound.kind = kind_of(&bound, microseconds < SHORT_RUN_US + 3 * fmax(roofline->team_us, 0));
     return bound;
 }
+
+json_t *wn_bound_json(const wn_bound *bound, const wn_roofline *roofline) {
+    return json_pack("{s:s, s:s, s:i, s:o, s:o, s:o, s:o}", "by", wn_bound_name(bound->kind), "level",
+                     wn_level_name(bound->level), "threads", roofline->threads, "gflops", wn_json_figure(bound->gflops),
+                     "gbps", wn_json_figure(bound->gbps), "compute_share", wn_json_figure(bound->compute_share),
+                     "memory_share", wn_json_figure(bound->memory_share));
+}
