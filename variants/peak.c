@@ -19,8 +19,3 @@ const wn_peak_loops *wn_simd_peak_loops(wn_features features) {
     return NULL;
 #endif
 }
-
-double wn_simd_peak_work(wn_features features, int64_t iterations) {
-    const wn_peak_loops *loops = wn_simd_peak_loops(features);
-    return loops ? loops->f32(iterations) : 0;
-}

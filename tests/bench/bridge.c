@@ -1,13 +1,14 @@
-/* The two things that Python needs beyond the public interface, all of which is linked in beside them. */
+/* What Python needs beyond the public interface, all of which is linked in beside them. */
 #include "dispatch/plan.h"
-#include "variants/simd/peak.h"
 
 /* As wn_plan_create, but with references only. */
 wn_status wn_bridge_reference_plan(const wn_context *context, const wn_problem *problem, const void *const *constants,
                                    wn_plan **plan, wn_error *error);
 
-/* wn_simd_peak_work, on the widest vectors that the context's device has. */
-double wn_bridge_peak_work(const wn_context *context, int64_t iterations);
+/* Calls any function of up to 13 pointers and integers, `count` times. It relies on the caller's cleaning the stack. */
+typedef void wn_bridge_function(void *, void *, void *, void *, void *, void *, void *, void *, void *, void *, void *,
+                                void *, void *);
+void wn_bridge_repeat(wn_bridge_function *function, void *const *a, int64_t count);
 
 wn_status wn_bridge_reference_plan(const wn_context *context, const wn_problem *problem, const void *const *constants,
                                    wn_plan **plan, wn_error *error) {
@@ -20,6 +21,7 @@ wn_status wn_bridge_reference_plan(const wn_context *context, const wn_problem *
     return wn_plan_build(context, &request, plan, error);
 }
 
-double wn_bridge_peak_work(const wn_context *context, int64_t iterations) {
-    return wn_simd_peak_work(context->device.features, iterations);
+void wn_bridge_repeat(wn_bridge_function *function, void *const *a, int64_t count) {
+    for (int64_t i = 0; i < count; i++)
+        function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]);
 }

@@ -6,7 +6,6 @@ Each is loaded in a process of its own, which is why the peers are imported wher
 import ctypes
 import functools
 import importlib.metadata
-import math
 import os
 from collections.abc import Callable
 from ctypes import byref, c_size_t, c_void_p
@@ -42,19 +41,6 @@ def winnow_model(
     library = Library(bridge, threads, database, numerics=numerics)
     runner = library.program(path, [aligned(tensor) for tensor in inputs])
     return Contestant(runner.call, runner.run)
-
-
-def winnow_problem(bridge: Path, database: Path | None, text: str, inputs: Tensors) -> Contestant:
-    runner = Library(bridge, 1, database).plan(text, [aligned(tensor) for tensor in inputs])
-    return Contestant(runner.call, runner.run)
-
-
-def peak(bridge: Path, operations: float) -> Contestant:
-    """As many operations as a problem has, with nothing to load or store."""
-    library = Library(bridge)
-    iterations = math.ceil(operations / library.peak_work(1)())
-    call = library.peak_work(iterations)
-    return Contestant(call, list, share=operations / call())
 
 
 def onnxruntime(task: PeerTask) -> Contestant:

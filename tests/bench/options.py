@@ -6,8 +6,13 @@ import platform
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import Any
 
 from testkit import paths
+
+# What holds Winnow, oneDNN and so OpenVINO, and OpenBLAS to AVX2. ONNX Runtime and MNN have no such switch.
+AVX2_ONLY = {"WINNOW_BAN": "*.avx512.*", "ONEDNN_MAX_CPU_ISA": "AVX2", "OPENBLAS_CORETYPE": "Haswell"}
+CANNOT_BE_HELD = ("onnxruntime", "mnn")
 
 
 def names(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -39,6 +44,20 @@ def cpu_name() -> str:
     return found[1] if found else platform.machine()
 
 
+def add_race_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--avx2", action="store_true", help="hold all contestants to AVX2, and leave out those that cannot be held")
+    add("--rounds", type=count, default=11, metavar="N", help="bursts of each contestant per process; 11 by default")
+    add("--processes", type=count, default=3, metavar="N", help="fresh processes per contestant; 3 by default")
+    add("--budget", metavar="TIME", help="passed to winnow tune")
+    add("--db", type=Path, metavar="FILE", help="keep winners here; by default each row is tuned from nothing")
+    add("--no-tune", action="store_true", help="use the winners in --db as they are")
+
+
+def describe_race(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {"cpu": cpu_name(), "avx2": arguments.avx2, "rounds": arguments.rounds, "processes": arguments.processes}
+
+
 def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
     """Adds the last options to a parser that has --threads. The result's `program` is the build's winnow."""
     add = parser.add_argument
@@ -48,6 +67,11 @@ def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
     arguments = parser.parse_args()
     if max(arguments.threads) > cpus():
         parser.error(f"--threads asks for more than the {cpus()} CPU(s) that this process may use")
+    if getattr(arguments, "no_tune", False) and not (arguments.db and arguments.db.is_file()):
+        parser.error("--no-tune needs --db with a database that exists")
+    if getattr(arguments, "avx2", False):
+        os.environ.update(AVX2_ONLY)  # every contestant and tuning is a child of this process
+        arguments.peers = [peer for peer in arguments.peers if peer not in CANNOT_BE_HELD]
     arguments.program = arguments.build.absolute() / "bin/winnow"
     for path in (arguments.program, paths.bridge(arguments.program)):
         if not path.is_file():

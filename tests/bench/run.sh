@@ -1,22 +1,27 @@
 #!/usr/bin/env bash
-# Installs the peers, builds Winnow and runs the benchmark against them; or, with `tuning` as the first word, those of
-# the tuner itself. --help lists the options.
+# Installs the peers, builds Winnow and races models against them. With `ops`, `batches` or `tuning` as the first word
+# it runs that benchmark instead. --help lists the options.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/../../scripts/common.sh"
 
 module=bench
-if [[ ${1-} == tuning ]]; then
-    module=bench.tuning
+case ${1-} in
+ops | batches | tuning)
+    module=bench.$1
     shift
-fi
+    ;;
+esac
 
-# Two options decide what there is to prepare. Python reads the rest.
+# A few options decide what there is to prepare. Python reads the rest.
 must_build=true
+must_fetch=true
 previous=
 for word; do
     case $word in
-    --build | --build=* | --help | -h) must_build=false ;;
+    --help | -h) must_build=false must_fetch=false ;;
+    --build | --build=*) must_build=false ;;
+    --libraries | --libraries=*) must_fetch=false ;;
     --venv=*) export WINNOW_VENV=${word#*=} ;;
     esac
     [[ $previous != --venv ]] || export WINNOW_VENV=$word
@@ -30,6 +35,17 @@ if $must_build; then
     cmake --build "$root/build" --target winnow-cli winnow-bridge winnow-planted-work >&2
 fi
 venv=$("$root/scripts/venv.sh")
+
+if [[ $module == bench.ops ]] && $must_fetch; then
+    peers=$cache/op-peers
+    if [[ ! -e $peers/lib/libdnnl.so.3 || ! -e $peers/lib/libopenblas.so.0 ]]; then
+        command -v micromamba >/dev/null ||
+            die "oneDNN and OpenBLAS come from conda-forge; install micromamba, or pass --libraries with their folder"
+        step "Installing oneDNN and OpenBLAS into $peers"
+        quietly micromamba create --yes --prefix "$peers" --channel conda-forge 'onednn=3.13.4=omp*' 'libopenblas=0.3.34=pthreads*'
+    fi
+    set -- --libraries "$peers/lib" "$@"
+fi
 
 # NumPy gets no threads that could spin beside a contestant.
 exec env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS=1 PYTHONPATH="$root/tests" \

@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from ctypes import POINTER, byref, c_bool, c_char, c_char_p, c_double, c_int, c_int64, c_size_t, c_void_p
+from ctypes import POINTER, byref, c_bool, c_char, c_char_p, c_int, c_int64, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
@@ -66,7 +66,6 @@ class _ContextOptions(ctypes.Structure):
 
 # The functions that return something other than a status. Arguments are always passed as ctypes values.
 _RESULTS: dict[str, Any] = {
-    "wn_bridge_peak_work": c_double,
     "wn_builtin_catalog": c_void_p,
     "wn_dtype_name": c_char_p,
     "wn_model_output_count": c_size_t,
@@ -99,7 +98,7 @@ class PlanInfo:
 class Runner:
     """A plan or a program, bound to its buffers. It serves until its library is closed."""
 
-    call: Callable[[], int]  # nothing but the C call, for timing
+    call: functools.partial[int]  # nothing but the C call, for timing
     error: _Error
     plans: list[PlanInfo]
     outputs: Tensors
@@ -205,10 +204,6 @@ class Library:
             c.wn_plan_run, plan, pointers, _pointers(outputs), c_void_p(scratch.ctypes.data), byref(error)
         )
         return Runner(call, error, [self._describe(c.wn_plan_describe(plan))], outputs, [*inputs, scratch])
-
-    def peak_work(self, iterations: int) -> Callable[[], float]:
-        """A call that does nothing but multiply-adds on the widest vectors, and returns the count of operations."""
-        return functools.partial(self._c.wn_bridge_peak_work, self._context, c_int64(iterations))
 
     def _make(self, create: Callable[..., int], destroy: Callable[..., object], *arguments: object) -> c_void_p:
         handle, error = c_void_p(), _Error()

@@ -18,9 +18,6 @@ typedef struct wn_peak_loops {
 /* Those of the widest ISA in `features`; NULL if this build has none that the CPU can run. */
 const wn_peak_loops *wn_simd_peak_loops(wn_features features);
 
-/* Runs its f32 loop; 0 if there is none. */
-double wn_simd_peak_work(wn_features features, int64_t iterations);
-
 /* Only those of the architecture exist. */
 extern const wn_peak_loops wn_peak_loops_v128, wn_peak_loops_avx2, wn_peak_loops_avx512, wn_peak_loops_neon;
 

@@ -1,0 +1,1 @@
+"""Single ops against oneDNN and OpenBLAS."""
