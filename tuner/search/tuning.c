@@ -271,7 +271,7 @@ wn_status wn_tune_one(wn_tuning *tuning, const char *problem, bool streamed, con
     if (!(own.seconds > 0))
         own.seconds = tuning->worker.deadline - wn_now();
     wn_job *found;
-    WN_TRY(find_job(tuning, problem, streamed, 1, &found, error));
+    WN_TRY(find_job(tuning, problem, streamed, !own.uncounted, &found, error));
     *job = found;
     tuning->passes++;
     return settle(tuning, found, &own, error);

@@ -74,6 +74,7 @@ typedef struct wn_wishes {
     bool only;      /* no other choices are tried, but for the default and the stored winner */
     bool afresh;    /* the wished choices are timed together now, even those that have a measurement */
     bool thorough;  /* they and the default get the thorough check, even if they lose */
+    bool uncounted; /* a problem that is not one of the targets' stays a child */
     double seconds; /* about the most to spend; 0 for all that it needs */
 } wn_wishes;
 

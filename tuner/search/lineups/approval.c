@@ -43,7 +43,12 @@ static wn_status find_standing(approver *self, const wn_pick *pick, standing *fo
 
     const double deadline = tuning->worker.deadline;
     tuning->worker.deadline = fmin(deadline, self->check_until);
-    const wn_wishes wishes = {&pick->choice, 1, .only = true, .thorough = true, .seconds = RACE_SECONDS};
+    const wn_wishes wishes = {.choices = &pick->choice,
+                              .count = 1,
+                              .only = true,
+                              .thorough = true,
+                              .uncounted = true,
+                              .seconds = RACE_SECONDS};
     const wn_job *job = NULL;
     const wn_status status = wn_worker_expired(&tuning->worker)
                                  ? WN_OK

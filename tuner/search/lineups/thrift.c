@@ -269,7 +269,7 @@ static wn_status race_picks(thrift *t, int round, bool *raced) {
         wn_choice_text(&g->pick, text);
         if (!(g->asked[round] = wn_pool_copy(&t->pool, text, strlen(text))))
             return wn_out_of_memory(t->error);
-        const wn_wishes wishes = {&g->asked[round], 1, .only = true, .thorough = true};
+        const wn_wishes wishes = {&g->asked[round], 1, .only = true, .thorough = true, .uncounted = true};
         const wn_job *job;
         WN_TRY(wn_tune_one(t->tuning, g->first->info.problem, g->streamed, &wishes, &job, t->error));
         WN_TRY(find_race(t, g));
