@@ -27,7 +27,9 @@ check_tidy() {
     install_packages "${test_packages[@]}" clang-tidy
     # The build writes some of the headers that sources include.
     quietly build release -DWINNOW_TESTS=ON || return
-    files '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-Wno-unknown-warning-option 2>&1 |
+    # clang refuses gcc's scheduling options.
+    mkdir -p build/tidy && sed 's/ -fschedule-insns -fsched-pressure//' build/compile_commands.json >build/tidy/compile_commands.json || return
+    files '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/tidy --quiet --extra-arg=-Wno-unknown-warning-option 2>&1 |
         sed -E '/^[0-9]+ warnings? generated\.$/d'
 }
 

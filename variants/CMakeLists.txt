@@ -17,6 +17,9 @@ set(avx2_flags -mavx2 -mfma -mf16c)
 # Scheduling before register allocation makes gcc spill the tiles' sums.
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
     set(neon_flags -fno-schedule-insns)
+    # These have long chains of dependent steps instead, which only that scheduling interleaves.
+    set_source_files_properties(simd/kernels_f32.c simd/softmax.c simd/attention_blocks.c PROPERTIES COMPILE_OPTIONS
+                                "-fschedule-insns;-fsched-pressure")
 endif()
 
 foreach(isa IN LISTS WINNOW_ISAS)

@@ -53,7 +53,8 @@ static bool has_open_shapes(const wn_model *model) {
 }
 
 /* Packings are never dropped, so the weights of segments that are yet to be bound get their room now. Where the limit
- * is below the weights, some will be repacked, for which each is gathered and packed in scratch. */
+ * is below the weights, some will be repacked, for which each is gathered and packed in scratch, beside the
+ * kernel's own. */
 static void leave_room(const wn_program *program, wn_allowance *allowance) {
     const wn_script *script = &program->model->script;
     int64_t all = 0, largest = 0;
@@ -63,7 +64,7 @@ static void leave_room(const wn_program *program, wn_allowance *allowance) {
     }
     const size_t spare = allowance->limit / WN_SPARE_PART;
     allowance->later_bytes = (size_t)program->unseen_weights + spare;
-    allowance->later_scratch = (size_t)all + spare > allowance->limit ? 2 * (size_t)largest : 0;
+    allowance->later_scratch = (size_t)all + spare > allowance->limit ? 2 * (size_t)largest + spare : 0;
 }
 
 static wn_status pick(fitting *f) {

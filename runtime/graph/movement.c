@@ -1,9 +1,6 @@
 /* The builder's data movement: views where strides allow, and otherwise copies. */
 #include "graph/build.h"
 
-/* Longer lists of indices are not searched for a constant step. */
-#define MAX_SLICE_INDICES 4096
-
 typedef struct shape_text {
     char text[192];
 } shape_text;
@@ -244,44 +241,4 @@ wn_view wn_graph_pad(wn_graph *graph, wn_view x, int axis, int64_t before, int64
     last.dims[axis] = after;
     const wn_view parts[] = {wn_graph_broadcast(graph, value, &first), x, wn_graph_broadcast(graph, value, &last)};
     return before == 0 && after == 0 ? x : wn_graph_concat(graph, WN_LIST(parts), axis);
-}
-
-/* Whether the indices are constant, in range and evenly spaced. */
-static bool find_progression(wn_graph *graph, wn_view indices, int64_t size, int64_t *start, int64_t *step) {
-    const int64_t count = wn_view_elements(indices);
-    const wn_dtype dtype = wn_view_dtype(indices);
-    if (!wn_is_constant(indices) || !wn_dtype_in(dtype, WN_DTYPES_INDEX) || count == 0 || count > MAX_SLICE_INDICES)
-        return false;
-    const void *data = wn_graph_read(graph, indices);
-    for (int64_t i = 0; data && i < count; i++) {
-        int64_t index = wn_load_int(dtype, data, i);
-        if (index < -size || index >= size)
-            return false;
-        index += index < 0 ? size : 0;
-        if (i == 0)
-            *start = index;
-        else if (i == 1)
-            *step = index - *start;
-        else if (index != *start + i * *step)
-            return false;
-    }
-    return data != NULL;
-}
-
-wn_view wn_graph_gather(wn_graph *graph, wn_view data, wn_view indices, int axis) {
-    if (graph->status != WN_OK)
-        return WN_NO_VIEW;
-    int64_t start = 0, step = 1;
-    if (find_progression(graph, indices, wn_view_dim(data, axis), &start, &step)) {
-        const wn_view slice = wn_graph_slice(graph, data, axis, start, wn_view_elements(indices), step);
-        return wn_graph_regroup(graph, slice, axis, axis + 1, indices.layout.shape.dims, wn_view_rank(indices));
-    }
-    if (wn_view_rank(indices) != 1 || wn_is_constant(data))
-        return wn_graph_add(graph, (wn_call){"gather", WN_OF(data, indices), WN_WITH(WN_INT("axis", axis))});
-    int order[WN_MAX_RANK] = {0}, place = 0;
-    wn_memory_order(&data, 1, &data.layout.shape, order);
-    while (order[place] != axis)
-        place++;
-    const wn_call call = {"gather", WN_OF(wn_view_permuted(data, order), indices), WN_WITH(WN_INT("axis", place))};
-    return wn_view_unpermuted(wn_graph_add(graph, call), order);
 }

@@ -7,8 +7,14 @@
 /* Turns layer norm, GELU, SiLU and hard swish that are spelled out into one node each. */
 void wn_fuse_patterns(wn_graph *graph);
 
+/* Turns a product, a softmax and another product into attention. */
+void wn_fuse_attention(wn_graph *graph);
+
 /* Moves scales, biases, residuals and activations into the matmul, convolution or layer norm before them. */
 void wn_fuse_epilogues(wn_graph *graph);
+
+/* Joins convolutions and pools that pass large images along. */
+void wn_fuse_chains(wn_graph *graph);
 
 /* Turns a matmul of one-hot rows and weights, which is how some exporters write an embedding, into a gather. */
 void wn_look_up_one_hots(wn_graph *graph);
@@ -18,5 +24,9 @@ void wn_share_copies(wn_graph *graph);
 
 /* Removes a copy by having its source written in its target's place. */
 void wn_elide_copies(wn_graph *graph);
+
+/* Runs stretches of nodes for a few images of the batch at a time. It comes last, and leaves the lists of writers
+ * stale. */
+void wn_split_batch(wn_graph *graph, int64_t batch);
 
 #endif

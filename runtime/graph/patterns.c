@@ -3,55 +3,9 @@
 #include <math.h>
 
 #include "graph/passes.h"
+#include "graph/terms.h"
 
 #define DEGREE 3
-#define MAX_DEPTH 6
-
-/* An elementwise node, with its operands as they line up with one view of its output. */
-typedef struct term {
-    const wn_node *node; /* NULL if the view comes from no such node */
-    wn_view a, b;
-} term;
-
-static term expand(wn_view view) {
-    term result = {wn_sole_writer(view.storage)};
-    const wn_node *node = result.node;
-    if (!node || !node->op->elementwise || node->input_count > 2 || !wn_node_is_plain(node) ||
-        !wn_view_follow(&view, &node->output, &node->inputs[0], &result.a) ||
-        (node->input_count == 2 && !wn_view_follow(&view, &node->output, &node->inputs[1], &result.b)))
-        return (term){0};
-    return result;
-}
-
-/* scale * base + shift */
-typedef struct affine {
-    wn_view base;
-    double scale, shift;
-} affine;
-
-/* Looks through arithmetic with scalars; with `private_only`, only through results that have one reader. */
-static affine peel(wn_graph *graph, wn_view view, bool private_only) {
-    affine result = {view, 1, 0};
-    for (int depth = 0; depth < MAX_DEPTH && result.base.storage; depth++) {
-        if (private_only && result.base.storage->readers != 1)
-            break;
-        const term t = expand(result.base);
-        double value = 0;
-        const bool second = wn_graph_read_scalar(graph, t.b, &value);
-        if (!second && !wn_graph_read_scalar(graph, t.a, &value))
-            break;
-        if (wn_node_is(t.node, "add"))
-            result.shift += result.scale * value;
-        else if (wn_node_is(t.node, "mul"))
-            result.scale *= value;
-        else if (wn_node_is(t.node, "div") && second && value != 0)
-            result.scale /= value;
-        else
-            break;
-        result.base = second ? t.a : t.b;
-    }
-    return result;
-}
 
 /* Activations of the form x * gate(polynomial in x) */
 
@@ -79,7 +33,7 @@ static bool as_polynomial(wn_graph *graph, wn_view view, const wn_view *x, int d
     }
     if (wn_graph_read_scalar(graph, view, &result->terms[0]))
         return true;
-    const term t = expand(view);
+    const wn_term t = wn_term_of(view);
     polynomial a, b = {0};
     if (depth == 0 || !t.b.storage || !as_polynomial(graph, t.a, x, depth - 1, &a))
         return false;
@@ -152,11 +106,12 @@ static bool to_unit_clamp(const wn_node *gate, gated *form) {
 
 static bool fuse_gated(wn_graph *graph, wn_node *root, double scale, wn_view plain_factor, wn_view gated_factor) {
     /* x itself has a second reader in the gate, which is where peeling has to stop. */
-    const affine x = peel(graph, plain_factor, true);
-    const affine outer = peel(graph, gated_factor, false);
-    const term gate = expand(outer.base);
+    const wn_affine x = wn_peel(graph, plain_factor, true);
+    const wn_affine outer = wn_peel(graph, gated_factor, false);
+    const wn_term gate = wn_term_of(outer.base);
     gated form = {.scale = scale * x.scale * outer.scale, .shift = scale * x.scale * outer.shift};
-    if (x.shift != 0 || !gate.node || gate.b.storage || !as_polynomial(graph, gate.a, &x.base, MAX_DEPTH, &form.inner))
+    if (x.shift != 0 || !gate.node || gate.b.storage ||
+        !as_polynomial(graph, gate.a, &x.base, WN_MAX_TERM_DEPTH, &form.inner))
         return false;
     const bool clamps = to_unit_clamp(gate.node, &form);
     for (size_t i = 0; i < WN_COUNT(activations); i++) {
@@ -172,8 +127,8 @@ static bool fuse_gated(wn_graph *graph, wn_node *root, double scale, wn_view pla
 }
 
 static bool fuse_activation(wn_graph *graph, wn_node *root) {
-    const affine whole = peel(graph, root->output, false);
-    const term product = expand(whole.base);
+    const wn_affine whole = wn_peel(graph, root->output, false);
+    const wn_term product = wn_term_of(whole.base);
     return whole.shift == 0 && wn_node_is(product.node, "mul") &&
            (fuse_gated(graph, root, whole.scale, product.a, product.b) ||
             fuse_gated(graph, root, whole.scale, product.b, product.a));
@@ -197,13 +152,13 @@ static bool is_row_mean(wn_view view, wn_view *rows) {
 }
 
 static bool is_centred(wn_view view, wn_view *x) {
-    const term difference = expand(view);
+    const wn_term difference = wn_term_of(view);
     return wn_node_is(difference.node, "sub") && is_row_mean(difference.b, x) && wn_view_same(x, &difference.a);
 }
 
 /* Whether the view is 1 / sqrt(radicand), or with `inverted` sqrt(radicand). */
 static bool is_inverse_root(wn_graph *graph, wn_view view, bool inverted, wn_view *radicand) {
-    term t = expand(view);
+    wn_term t = wn_term_of(view);
     double one = 0;
     if (!inverted && wn_node_is(t.node, "reciprocal"))
         return is_inverse_root(graph, t.a, true, radicand);
@@ -218,10 +173,10 @@ static bool fuse_layer_norm(wn_graph *graph, wn_node *root, wn_view centred, wn_
     if (wn_view_dim(centred, -1) < 2 || !is_centred(centred, &x) ||
         !is_inverse_root(graph, factor, wn_node_is(root, "div"), &radicand))
         return false;
-    const affine variance = peel(graph, radicand, false);
+    const wn_affine variance = wn_peel(graph, radicand, false);
     if (variance.scale != 1 || !(variance.shift >= 0 && variance.shift <= 1) || !is_row_mean(variance.base, &squares))
         return false;
-    const term square = expand(squares);
+    const wn_term square = wn_term_of(squares);
     if (!wn_node_is(square.node, "mul") || !wn_view_same(&square.a, &square.b) || !is_centred(square.a, &again) ||
         !wn_view_same(&again, &x))
         return false;

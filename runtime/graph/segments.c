@@ -66,9 +66,18 @@ static wn_status lower_within_limit(wn_program *program, wn_graph *graph, size_t
     return status;
 }
 
+/* A guess, which is safe whatever it is: the first dimension of the first input that has several. */
+static int64_t batch_of(const wn_program *program) {
+    for (size_t i = 0; i < program->model->input_count; i++)
+        if (program->inputs[i].shape.rank > 1)
+            return program->inputs[i].shape.dims[0];
+    return 1;
+}
+
 static wn_status compile(wn_program *program, wn_graph *graph, size_t position, wn_segment *segment) {
-    static void (*const passes[])(wn_graph *) = {wn_fuse_patterns, wn_fuse_epilogues, wn_look_up_one_hots,
-                                                 wn_share_copies, wn_elide_copies};
+    static void (*const passes[])(wn_graph *) = {wn_fuse_patterns, wn_fuse_attention,   wn_fuse_epilogues,
+                                                 wn_fuse_chains,   wn_look_up_one_hots, wn_share_copies,
+                                                 wn_elide_copies};
     wn_trace(graph, program->model, position, &program->state, segment);
     for (size_t i = 0; i < WN_COUNT(passes) && graph->status == WN_OK; i++) {
         wn_graph_prune(graph);
@@ -76,6 +85,8 @@ static wn_status compile(wn_program *program, wn_graph *graph, size_t position, 
     }
     WN_TRY(graph->status);
     wn_graph_prune(graph);
+    wn_split_batch(graph, batch_of(program));
+    WN_TRY(graph->status);
     if (!program->first) {
         /* Between paced runs, other work and the core's sleep empty the caches. */
         program->streamed = graph->context->setting.paced || is_streamed(graph, &program->model->script, segment);

@@ -54,8 +54,9 @@ wn_span wn_span_of(const wn_operand *operand) {
 int64_t wn_outer_offset(const wn_operand *operand, int rank, int64_t index) {
     int64_t offset = 0;
     for (int i = rank - 1; i > 0 && index; i--) {
-        offset += index % operand->shape.dims[i] * operand->strides[i];
-        index /= operand->shape.dims[i];
+        const int64_t outer = wn_div(index, operand->shape.dims[i]);
+        offset += (index - outer * operand->shape.dims[i]) * operand->strides[i];
+        index = outer;
     }
     return rank > 0 ? offset + index * operand->strides[0] : 0;
 }

@@ -44,7 +44,7 @@ def setting(winnow_path, tmp_path_factory):
         if not tuned:
             return ["--untuned", "--threads", threads]
         words = ["--db", database, "--threads", threads]
-        winnow("tune", MODELS[name].locate(), *MODELS[name].dim_options, *words, timeout=None)  # it has a budget
+        winnow("tune", MODELS[name].locate(), *MODELS[name].dim_options, *words, "--budget", "10m", timeout=None)
         return words
 
     return options

@@ -185,7 +185,7 @@ def test_attention_needs_no_copy_scale_or_mask_of_its_own(winnow):
 
     scores = g.Add(g.Div(g.MatMul(heads([0, 2, 1, 3]), heads([0, 2, 3, 1])), 8**0.5), mask)
     mixed = g.Transpose(g.MatMul(g.Softmax(scores), heads([0, 2, 1, 3])), perm=[0, 2, 1, 3])
-    assert check(winnow, g, g.MatMul(g.Reshape(mixed, [2, 5, 32]), g.weight(32, 32))) == {"matmul": 6, "softmax": 1}
+    assert check(winnow, g, g.MatMul(g.Reshape(mixed, [2, 5, 32]), g.weight(32, 32))) == {"matmul": 4, "attention": 1}
 
 
 @pytest.mark.parametrize(("classes", "op"), [([0, 1, 2, 3, 4], "gather"), ([0, 1, 3, 2, 4], "matmul")])

@@ -112,7 +112,7 @@ Test(overrides, a_pattern_of_the_options_that_can_do_nothing_is_an_error) {
     assert_refused(OPTIONS(BANS("winograd")), "the ban \"winograd\" matches no variant");
     assert_refused(OPTIONS(PINS("")), "matches no variant");
     assert_refused(OPTIONS(BANS("*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*a*b")), "matches no variant");
-    assert_refused(OPTIONS(PINS("*winograd:tile=3")), "a knob or a value");
+    assert_refused(OPTIONS(PINS("*winograd:tile=7")), "a knob or a value");
     assert_refused(OPTIONS(PINS("*winograd:")), "a knob or a value");
     assert_refused(OPTIONS(PINS("*winograd:threads=0")), "a knob or a value");
     assert_refused(OPTIONS(BANS("*winograd:tile=4")), "only a whole variant");

@@ -161,8 +161,8 @@ Test(reproducible, tuning_has_room_on_problems_whose_choices_otherwise_differ) {
         "depthwise_conv2d f32[1,15,15,20] f32[3,3,20]:const pad=1,1,1,1",
     };
     /* On some CPUs one of these would be canonical; their room is in their children, or they have no knobs. */
-    const wn_context *strict =
-        context_with(OPTIONS(.threads = 1, REPRODUCIBLE, BANS("*_parts", "*_im2col", "*_dot", "*_rows")));
+    const wn_context *strict = context_with(
+        OPTIONS(.threads = 1, REPRODUCIBLE, BANS("*_parts", "*_im2col", "*_dot", "*_rows", "*_held", "*_narrow")));
     const wn_context *standard = context_with(OPTIONS(.threads = 1));
     for (size_t i = 0; i < WN_COUNT(texts); i++) {
         const wn_problem problem = problem_of(strict, texts[i]);
@@ -173,7 +173,7 @@ Test(reproducible, tuning_has_room_on_problems_whose_choices_otherwise_differ) {
 }
 
 Test(reproducible, a_convolution_keeps_winograd_and_its_child_stays_tunable) {
-    const wn_context *context = context_with(OPTIONS(.threads = 2, REPRODUCIBLE));
+    const wn_context *context = context_with(OPTIONS(.threads = 2, REPRODUCIBLE, BANS("*_blocked", "*_taps")));
     const wn_plan *plan = dispatched(context, "conv2d f32[1,28,28,128] f32[128,3,3,128]:const pad=1,1,1,1");
     assert_contains(plan->info.choice, "winograd");
     const wn_problem child = problem_of(context, plan->children.items[0].problem);

@@ -347,7 +347,7 @@ Test(programs, leaner_choices_obey_pins_and_bans) {
     cr_assert_gt(count_choices(the.programs[0], "repack=1"), 0);
 
     the.options.pin_count = 0;
-    the.options.bans = (const char *[]){"*conv2d_indirect*", "*winograd"};
+    the.options.bans = (const char *[]){"*conv2d_indirect*", "*winograd*"};
     the.options.ban_count = 2;
     open_with_limit(WEIGHT_BYTES / 2);
     cr_assert_eq(count_choices(bind_rows(16), "indirect") + count_choices(the.programs[0], "winograd"), 0);

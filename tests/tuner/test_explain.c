@@ -41,6 +41,11 @@ Test(explain, shows_the_plans_that_a_memory_limit_changed_for_the_whole_program)
     const char *model = WN_TEST_SHARED_DIR "/models/onnx/ultraface/model.onnx";
     if (access(model, R_OK) != 0)
         cr_skip_test("there is no %s", model);
-    const json_t *plans = WINNOW("explain", model, "--untuned", "--threads=1", "--max-memory=1500KiB", "--json").json;
+    const json_t *usual =
+        json_object_get(WINNOW("bench", model, "--untuned", "--threads=1", "--time=1ms", "--json").json, "memory");
+    char limit[64];
+    snprintf(limit, sizeof limit, "--max-memory=%lld",
+             wn_count_at(usual, "packed_bytes") + wn_count_at(usual, "scratch_bytes") - 1);
+    const json_t *plans = WINNOW("explain", model, "--untuned", "--threads=1", limit, "--json").json;
     ASSERT_HAS(wn_text_at(row_with(plans, "source", "override"), "reason"), "memory limit");
 }

@@ -14,13 +14,13 @@ typedef struct query {
     wn_range keys;
 } query;
 
-/* Minus infinity for a key that the mask hides, whatever it holds. */
+/* Minus infinity for a key that the mask hides, whatever it holds, unless the mask is only added. */
 static double score_of(const query *at, int64_t key) {
     const wn_attention *a = at->a;
     double bias = wn_row_get_or(at->mask, key, 0);
     if (at->mask.dtype == WN_BOOL)
         bias = bias != 0 ? 0 : -INFINITY;
-    if (bias == -INFINITY)
+    if (bias == -INFINITY && (at->mask.dtype == WN_BOOL || !a->plain))
         return bias;
     const wn_row k = wn_row_moved(at->k, key * a->operands[WN_ATTENTION_K].strides[2]);
     double sum = 0;
@@ -49,7 +49,7 @@ static void attend(const query *at, double *sums) {
             sums[i] += weight * wn_row_get(v, i);
     }
     for (int64_t i = 0; i < size; i++)
-        wn_row_put(at->result, i, total == 0 ? 0 : sums[i] / total);
+        wn_row_put(at->result, i, total == 0 && !at->a->plain ? 0 : sums[i] / total);
 }
 
 static wn_status run_attention(const wn_work *work, int64_t begin, int64_t end) {

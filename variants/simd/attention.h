@@ -41,19 +41,24 @@ static inline bool wn_find_query_run(const wn_attention *a, const wn_work *work,
                            &run->length);
 }
 
+static inline int64_t wn_token_of(const wn_query_run *run, int64_t member) {
+    return run->heads == 1 ? member : wn_div(member, run->heads);
+}
+
 /* A query's row of q, the mask or the result. Here and below, an index past the run's end means its last query. */
 static inline wn_row wn_query_row(const wn_query_run *run, int operand, int64_t index) {
     const int64_t member = run->first + wn_min(index, run->count - 1);
+    const int64_t token = wn_token_of(run, member);
     return wn_row_at(&run->attention->operands[operand], run->buffers[operand], run->entry,
-                     run->key_head * run->heads + member % run->heads, member / run->heads);
+                     (run->key_head - token) * run->heads + member, token);
 }
 
 /* The keys that any of `count` queries sees. */
 static inline wn_range wn_query_keys(const wn_query_run *run, int64_t index, int64_t count) {
     const int64_t first = run->first + wn_min(index, run->count - 1);
     const int64_t last = run->first + wn_min(index + count, run->count) - 1;
-    return (wn_range){wn_keys_seen(run->attention, first / run->heads, run->length).first,
-                      wn_keys_seen(run->attention, last / run->heads, run->length).end};
+    return (wn_range){wn_keys_seen(run->attention, wn_token_of(run, first), run->length).first,
+                      wn_keys_seen(run->attention, wn_token_of(run, last), run->length).end};
 }
 
 static inline wn_range wn_common_keys(wn_range a, wn_range b) {
@@ -94,9 +99,10 @@ WN_INLINE vf32 wn_capped(vf32 score, float softcap) {
 }
 
 /* A hidden key's score is minus infinity, whatever it was. */
-WN_INLINE vf32 wn_masked(vf32 score, vf32 mask, bool boolean) {
-    return boolean ? vf32_select(mask == 0, vf32_splat(-INFINITY), score)
-                   : vf32_select(mask == -INFINITY, mask, score + mask);
+WN_INLINE vf32 wn_masked(const wn_attention *a, vf32 score, vf32 mask) {
+    if (a->operands[WN_ATTENTION_MASK].dtype == WN_BOOL)
+        return vf32_select(mask == 0, vf32_splat(-INFINITY), score);
+    return a->plain ? score + mask : vf32_select(mask == -INFINITY, mask, score + mask);
 }
 
 /* What to subtract from scores: the largest, unless all so far are hidden. */
@@ -104,9 +110,9 @@ WN_INLINE vf32 wn_score_shift(vf32 largest) {
     return vf32_select(largest == -INFINITY, vf32_splat(0), largest);
 }
 
-/* A query that sees no key gives zeros. */
-WN_INLINE vf32 wn_weighted_mean(vf32 sum, vf32 total) {
-    return vf32_select(total == 0, total, sum / total);
+/* What turns sums into weighted means. The sums of a query that sees no key are zeros. */
+WN_INLINE vf32 wn_mean_factor(const wn_attention *a, vf32 total) {
+    return vf32_select(total == 0, vf32_splat(a->plain ? NAN : 0), 1 / total);
 }
 
 /* For estimates: the keys of a typical query, and what it takes to fetch one. */

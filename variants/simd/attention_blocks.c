@@ -4,7 +4,7 @@
 #include "variants/simd/transpose.h"
 
 /* A panel is this many queries, and a tile is ROWS keys, or ROWS elements of v, times a panel. */
-#define VECTORS 2
+#define VECTORS INT64_C(2)
 #define WIDTH (VECTORS * LANES)
 #define ROWS (REGISTERS >= 32 ? 8 : 6)
 #define MOST_PANELS 4
@@ -37,7 +37,7 @@ typedef struct unit {
  * writes whole tiles, and repeats the last row of a to fill them. */
 static void multiply(const float *a, int64_t row_step, int64_t step, int64_t rows, int64_t depth, const vf32 *b,
                      const vf32 *fade, vf32 *to) {
-    for (int64_t first = 0; first < rows; first += ROWS, to += (int64_t)ROWS * VECTORS) {
+    for (int64_t first = 0; first < rows; first += ROWS, to += ROWS * VECTORS) {
         const float *from[ROWS];
         vf32 sum[ROWS][VECTORS];
         WN_FOR_UNROLLED (r, ROWS) {
@@ -58,11 +58,22 @@ static void multiply(const float *a, int64_t row_step, int64_t step, int64_t row
     }
 }
 
+/* Whether a whole panel's rows of q or of the result are evenly spaced, in f32, so that they need no staging. */
+static bool lies_evenly(const unit *u, const panel *p, int operand) {
+    return u->run.heads == 1 && p->first + WIDTH <= u->run.count &&
+           !wn_needs_staging(&u->plan->attention.operands[operand]);
+}
+
 static void start_panel(const unit *u, panel *p) {
     const wn_attention *a = &u->plan->attention;
-    for (int64_t lane = 0; lane < WIDTH; lane++)
-        wn_stage_row(wn_query_row(&u->run, WN_ATTENTION_Q, p->first + lane), u->rows + lane * a->depth, a->depth);
-    wn_transpose((float *)p->q, WIDTH, u->rows, a->depth, a->depth, WIDTH);
+    if (lies_evenly(u, p, WN_ATTENTION_Q)) {
+        wn_transpose((float *)p->q, WIDTH, wn_query_row(&u->run, WN_ATTENTION_Q, p->first).data,
+                     a->operands[WN_ATTENTION_Q].strides[2], a->depth, WIDTH);
+    } else {
+        for (int64_t lane = 0; lane < WIDTH; lane++)
+            wn_stage_row(wn_query_row(&u->run, WN_ATTENTION_Q, p->first + lane), u->rows + lane * a->depth, a->depth);
+        wn_transpose((float *)p->q, WIDTH, u->rows, a->depth, a->depth, WIDTH);
+    }
     for (int64_t i = 0; i < a->depth * VECTORS; i++)
         p->q[i] *= a->scale;
     memset(p->sums, 0, (size_t)(wn_round_up(a->value_depth, ROWS) * VECTORS) * sizeof(vf32));
@@ -73,9 +84,18 @@ static void start_panel(const unit *u, panel *p) {
 }
 
 static void finish_panel(const unit *u, const panel *p) {
-    const int64_t size = u->plan->attention.value_depth, count = wn_min(WIDTH, u->run.count - p->first);
-    for (int64_t i = 0; i < size * VECTORS; i++)
-        p->sums[i] = wn_weighted_mean(p->sums[i], p->total[i % VECTORS]);
+    const wn_attention *a = &u->plan->attention;
+    const int64_t size = a->value_depth, count = wn_min(WIDTH, u->run.count - p->first);
+    WN_FOR_UNROLLED (v, VECTORS) {
+        const vf32 factor = wn_mean_factor(a, p->total[v]);
+        for (int64_t i = 0; i < size; i++)
+            p->sums[i * VECTORS + v] *= factor;
+    }
+    if (lies_evenly(u, p, WN_ATTENTION_RESULT)) {
+        wn_transpose(wn_query_row(&u->run, WN_ATTENTION_RESULT, p->first).data,
+                     a->operands[WN_ATTENTION_RESULT].strides[2], (const float *)p->sums, WIDTH, count, size);
+        return;
+    }
     wn_transpose(u->rows, size, (const float *)p->sums, WIDTH, count, size);
     for (int64_t lane = 0; lane < count; lane++)
         wn_unstage_row(u->rows + lane * size, wn_query_row(&u->run, WN_ATTENTION_RESULT, p->first + lane), size);
@@ -92,10 +112,18 @@ static void apply_mask(const unit *u, const panel *p, wn_range keys) {
     const int64_t count = keys.end - keys.first;
     for (int64_t lane = 0; lane < (shared ? 1 : WIDTH); lane++)
         wn_stage_mask(&u->run, p->first + lane, keys, u->rows + lane * count);
-    if (!shared)
+    if (!shared) {
         wn_transpose((float *)u->bias, WIDTH, u->rows, count, count, WIDTH);
-    for (int64_t i = 0; i < count * VECTORS; i++)
-        u->scores[i] = wn_masked(u->scores[i], shared ? vf32_splat(u->rows[i / VECTORS]) : u->bias[i], boolean);
+        for (int64_t i = 0; i < count * VECTORS; i++)
+            u->scores[i] = wn_masked(a, u->scores[i], u->bias[i]);
+        return;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        const float mask = u->rows[i];
+        if (boolean ? mask == 0 : mask != 0) /* most keys stay as they are */
+            WN_FOR_UNROLLED (v, VECTORS)
+                u->scores[i * VECTORS + v] = wn_masked(a, u->scores[i * VECTORS + v], vf32_splat(mask));
+    }
 }
 
 /* Hides the keys that only some of the panel's queries see. Few blocks have any. */
@@ -115,17 +143,25 @@ static void apply_band(const unit *u, const panel *p, wn_range keys) {
 
 /* Turns scores into weights, and gives the factor by which the earlier ones fade. */
 static void weigh(vf32 *scores, int64_t count, panel *p, vf32 *fade) {
-    vf32 largest[VECTORS], shift[VECTORS], sum[VECTORS] = {0};
-    memcpy(largest, p->largest, sizeof largest);
-    for (int64_t i = 0; i < count; i++)
-        WN_FOR_UNROLLED (v, VECTORS)
+    vf32 largest[2 * VECTORS], shift[VECTORS], sum[VECTORS] = {0};
+    WN_FOR_UNROLLED (v, VECTORS) {
+        largest[v] = largest[VECTORS + v] = p->largest[v];
+        scores[count * VECTORS + v] = vf32_splat(-INFINITY); /* keys are taken in pairs, for longer runs of work */
+    }
+    for (int64_t i = 0; i < count; i += 2)
+        WN_FOR_UNROLLED (v, 2 * VECTORS)
             largest[v] = vf32_at_least(largest[v], scores[i * VECTORS + v]);
-    WN_FOR_UNROLLED (v, VECTORS)
+    WN_FOR_UNROLLED (v, VECTORS) {
+        largest[v] = vf32_at_least(largest[v], largest[VECTORS + v]);
         shift[v] = wn_score_shift(largest[v]);
-    for (int64_t i = 0; i < count; i++) {
-        WN_FOR_UNROLLED (v, VECTORS) {
-            scores[i * VECTORS + v] = vf32_exp_of_negative(scores[i * VECTORS + v] - shift[v]);
-            sum[v] += scores[i * VECTORS + v];
+    }
+    for (int64_t i = 0; i < count; i += 2) {
+        vf32 powers[2 * VECTORS];
+        WN_FOR_UNROLLED (v, 2 * VECTORS)
+            powers[v] = vf32_exp_of_negative(scores[i * VECTORS + v] - shift[v % VECTORS]);
+        WN_FOR_UNROLLED (v, 2 * VECTORS) {
+            scores[i * VECTORS + v] = powers[v];
+            sum[v % VECTORS] += powers[v];
         }
     }
     WN_FOR_UNROLLED (v, VECTORS) {
@@ -190,9 +226,10 @@ static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
 static double cycles_of(const blocks *b) {
     const wn_attention *a = &b->attention;
     const double sizes = (double)(a->depth + a->value_depth), keys = wn_typical_keys(a);
-    const int64_t masking = !wn_is_present(&a->operands[WN_ATTENTION_MASK]) ? 0 : mask_is_shared(a) ? 4 : WIDTH;
-    const double per_key = VECTORS * (sizes * FMA_CYCLES * 1.15 + 12) + (double)masking;
-    const double per_panel = WIDTH * (120 + sizes) + keys * per_key;
+    const int64_t masking = !wn_is_present(&a->operands[WN_ATTENTION_MASK]) ? 0 : mask_is_shared(a) ? 1 : WIDTH;
+    const bool deep = sizes * WIDTH * sizeof(float) > 32 << 10; /* a panel then outgrows the first cache */
+    const double per_key = VECTORS * (sizes * FMA_CYCLES * (deep ? 1.6 : 1.2) + 10) + (double)masking;
+    const double per_panel = WIDTH * (20 + 0.6 * sizes) + keys * per_key;
     return (double)wn_query_runs(a, WIDTH) * per_panel +
            (double)wn_query_runs(a, b->panels * WIDTH) * keys * wn_fetch_cycles(a);
 }
@@ -207,7 +244,7 @@ static wn_status prepare(const wn_problem *problem, const int *values, wn_plan_b
     int64_t used = 0;
     b.q = wn_take_floats(&used, b.panels * WIDTH * a->depth);
     b.sums = wn_take_floats(&used, b.panels * WIDTH * wn_round_up(a->value_depth, ROWS));
-    b.scores = wn_take_floats(&used, WIDTH * wn_round_up(b.keys, ROWS));
+    b.scores = wn_take_floats(&used, WIDTH * (wn_round_up(b.keys, ROWS) + 1));
     b.bias = wn_take_floats(&used, WIDTH * b.keys);
     b.rows = wn_take_floats(&used, WIDTH * wn_max(b.keys, wn_max(a->depth, a->value_depth)));
     b.k = wn_take_floats(&used, wn_needs_staging(&a->operands[WN_ATTENTION_K]) ? b.keys * a->depth : 0);

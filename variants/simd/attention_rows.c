@@ -65,8 +65,7 @@ static vf32 weigh(const wn_attention *a, float *scores, const float *mask, int64
         if (a->softcap > 0)
             score = wn_capped(score, a->softcap);
         if (mask)
-            score =
-                wn_masked(score, vf32_load_some(mask + i, count - i), a->operands[WN_ATTENTION_MASK].dtype == WN_BOOL);
+            score = wn_masked(a, score, vf32_load_some(mask + i, count - i));
         score = vf32_keep_first(score, count - i, -INFINITY);
         vf32_store(scores + i, score);
         largest = vf32_at_least(largest, score);
@@ -120,9 +119,9 @@ static void run_unit(const rows *p, const wn_query_run *run, float *scratch) {
         attend(p, run, (wn_range){first, wn_min(first + KEYS, keys.end)}, queries, scratch);
     for (int64_t i = 0; i < run->count; i++) {
         float *sums = queries[i].sums;
-        const vf32 total = vf32_fold(vf32_add, queries[i].total);
+        const vf32 factor = wn_mean_factor(a, vf32_fold(vf32_add, queries[i].total));
         for (int64_t d = 0; d < sums_size; d += LANES)
-            vf32_store(sums + d, wn_weighted_mean(vf32_load(sums + d), total));
+            vf32_store(sums + d, vf32_load(sums + d) * factor);
         wn_unstage_row(sums, wn_query_row(run, WN_ATTENTION_RESULT, i), a->value_depth);
     }
 }

@@ -18,6 +18,9 @@ static wn_status describe(const wn_problem *problem, wn_plan_builder *plan, wn_g
                       .a_strides = {x->strides[0], x->strides[1], wn_stride(x, -3), wn_stride(x, -2)},
                       .window = wn_window_of(problem),
                       .finish = wn_finish_of(problem)};
+    const int64_t passed = channels * gemm->window.y.stride * gemm->window.x.stride; /* from one output to the next */
+    if (wn_is_dense(x) && groups == 1 && passed <= depth)
+        gemm->fresh_bytes = passed * (int64_t)sizeof(float);
     unsigned unfit = wn_spaced_operands(problem) | (wn_is_dense(weights) ? 0 : WN_INPUT_BIT(WN_WEIGHTS));
     if (!wn_merged_stride(output, 0, pixel_rank, &gemm->batch.stride))
         unfit |= WN_OUTPUT_BIT(0);
@@ -33,6 +36,19 @@ static wn_status describe(const wn_problem *problem, wn_plan_builder *plan, wn_g
     return WN_OK;
 }
 
+static wn_status block(const wn_problem *problem, bool narrow, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan) {
+    return narrow ? wn_choose_narrow(gemm, knobs, plan) : wn_block_product(problem, gemm, knobs, plan);
+}
+
+/* Defines prepare_NAME and prepare_NAME_narrow over add_NAME. */
+#define PREPARE(name)                                                                                                  \
+    static wn_status prepare_##name(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {              \
+        return add_##name(problem, false, knobs, plan);                                                                \
+    }                                                                                                                  \
+    static wn_status prepare_##name##_narrow(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {     \
+        return add_##name(problem, true, knobs, plan);                                                                 \
+    }
+
 /* Output pixels that are neighbours in one row of one image. */
 typedef struct pixel_run {
     const char *image;
@@ -43,11 +59,11 @@ typedef struct pixel_run {
 
 /* The run that starts `done` rows into a block. */
 static pixel_run run_at(const wn_gemm *g, const wn_row_block *block, int64_t done) {
-    const int64_t row = (block->first + done) / g->window.x.out, x = (block->first + done) % g->window.x.out;
-    const int64_t plane = row / g->window.y.out, image = g->window.z.out == 1 ? plane : plane / g->window.z.out;
+    const int64_t row = wn_div(block->first + done, g->window.x.out), x = block->first + done - row * g->window.x.out;
+    const int64_t plane = wn_div(row, g->window.y.out), image = g->window.z.out == 1 ? plane : plane / g->window.z.out;
     return (pixel_run){block->a + image * g->a_strides[IMAGE] * g->element_size,
                        plane - image * g->window.z.out,
-                       row % g->window.y.out,
+                       row - plane * g->window.y.out,
                        {x, wn_min(g->window.x.out, x + block->count - done)},
                        block->pointers + done};
 }
@@ -64,7 +80,7 @@ static const char *row_under(const wn_gemm *g, const pixel_run *run, int64_t tap
 
 /* 1x1: the image already is the matrix. */
 
-static wn_status prepare_pointwise(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+static wn_status add_pointwise(const wn_problem *problem, bool narrow, const int *knobs, wn_plan_builder *plan) {
     const wn_window w = wn_window_of(problem);
     if (w.y.taps * w.x.taps != 1 || w.y.stride * w.x.stride != 1 || w.y.in != w.y.out || w.x.in != w.x.out)
         return wn_decline(plan, "needs a 1x1 window with no stride or padding");
@@ -76,11 +92,14 @@ static wn_status prepare_pointwise(const wn_problem *problem, const int *knobs, 
     gemm.locate = wn_locate_rows;
     gemm.segments = 1;
     gemm.locate_cycles = 1;
-    WN_TRY(wn_block_product(problem, &gemm, knobs, plan));
+    WN_TRY(block(problem, narrow, &gemm, knobs, plan));
     return wn_add_product(problem, &gemm, &matrices, plan);
 }
 
+PREPARE(pointwise)
+
 GEMM_VARIANT(conv2d_1x1, "conv2d", prepare_pointwise);
+NARROW_VARIANT(conv2d_1x1_narrow, "conv2d", prepare_pointwise_narrow);
 TYPED_GEMM_VARIANT(conv2d_1x1_typed, "conv2d", prepare_pointwise);
 
 /* Indirect: a segment is one tap's channels, and a tap in the padding points at zeros. It takes any convolution. */
@@ -105,7 +124,7 @@ static void locate_taps(const wn_gemm *g, const wn_row_block *block) {
     }
 }
 
-static wn_status prepare_indirect(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+static wn_status add_indirect(const wn_problem *problem, bool narrow, const int *knobs, wn_plan_builder *plan) {
     wn_gemm gemm;
     wn_operand matrices;
     WN_TRY(describe(problem, plan, &gemm, &matrices));
@@ -113,11 +132,14 @@ static wn_status prepare_indirect(const wn_problem *problem, const int *knobs, w
     gemm.segments = gemm.window.z.taps * gemm.window.y.taps * gemm.window.x.taps;
     gemm.spare = 1;
     gemm.locate_cycles = 2 + 2 * (double)gemm.segments;
-    WN_TRY(wn_block_product(problem, &gemm, knobs, plan));
+    WN_TRY(block(problem, narrow, &gemm, knobs, plan));
     return wn_add_product(problem, &gemm, &matrices, plan);
 }
 
+PREPARE(indirect)
+
 GEMM_VARIANT(conv2d_indirect, "conv2d", prepare_indirect);
+NARROW_VARIANT(conv2d_indirect_narrow, "conv2d", prepare_indirect_narrow);
 GEMM_VARIANT(conv3d_indirect, "conv3d", prepare_indirect);
 TYPED_GEMM_VARIANT(conv2d_indirect_typed, "conv2d", prepare_indirect);
 TYPED_GEMM_VARIANT(conv3d_indirect_typed, "conv3d", prepare_indirect);
@@ -127,7 +149,7 @@ TYPED_GEMM_VARIANT(conv3d_indirect_typed, "conv3d", prepare_indirect);
 
 static const void *copy_window_row(const wn_gemm *g, const char *row, int64_t x, char **spare) {
     const wn_range taps = wn_taps_inside(&g->window.x, x);
-    const int64_t bytes = g->depth * g->element_size, pixel = bytes / g->window.x.taps;
+    const int64_t bytes = g->depth * g->element_size, pixel = wn_div(bytes, g->window.x.taps);
     char *copy = *spare;
     *spare += bytes;
     memset(copy, 0, (size_t)bytes);
@@ -139,7 +161,7 @@ static const void *copy_window_row(const wn_gemm *g, const char *row, int64_t x,
 
 static void locate_window_rows(const wn_gemm *g, const wn_row_block *block) {
     const wn_range interior = wn_interior(&g->window.x);
-    const int64_t pixel = g->depth / g->window.x.taps * g->element_size;
+    const int64_t pixel = wn_div(g->depth, g->window.x.taps) * g->element_size;
     const int64_t step = g->window.x.stride * pixel, pad = g->window.x.pad * pixel;
     char *spare = block->spare;
     for (int64_t done = 0; done < block->count;) {
@@ -160,7 +182,7 @@ static void locate_window_rows(const wn_gemm *g, const wn_row_block *block) {
     }
 }
 
-static wn_status prepare_direct(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+static wn_status add_direct(const wn_problem *problem, bool narrow, const int *knobs, wn_plan_builder *plan) {
     const wn_window w = wn_window_of(problem);
     if (w.x.taps == 1 || w.x.dilation != 1 || problem->attributes[WN_GROUPS].ints[0] != 1)
         return wn_decline(plan, "needs one group, and a window that is wider than 1 and not dilated along rows");
@@ -172,7 +194,7 @@ static wn_status prepare_direct(const wn_problem *problem, const int *knobs, wn_
     gemm.locate = locate_window_rows;
     gemm.segments = w.z.taps * w.y.taps;
     gemm.depth *= w.x.taps;
-    WN_TRY(wn_block_product(problem, &gemm, knobs, plan));
+    WN_TRY(block(problem, narrow, &gemm, knobs, plan));
     const wn_range interior = wn_interior(&w.x);
     const int64_t edges = w.x.out - (interior.end - interior.first), rows = wn_block_rows(&gemm);
     gemm.spare = 1 + wn_min(rows, (rows / w.x.out + 2) * edges) * gemm.segments * gemm.depth;
@@ -181,7 +203,10 @@ static wn_status prepare_direct(const wn_problem *problem, const int *knobs, wn_
     return wn_add_product(problem, &gemm, &matrices, plan);
 }
 
+PREPARE(direct)
+
 GEMM_VARIANT(conv2d_direct, "conv2d", prepare_direct);
+NARROW_VARIANT(conv2d_direct_narrow, "conv2d", prepare_direct_narrow);
 GEMM_VARIANT(conv3d_direct, "conv3d", prepare_direct);
 TYPED_GEMM_VARIANT(conv2d_direct_typed, "conv2d", prepare_direct);
 TYPED_GEMM_VARIANT(conv3d_direct_typed, "conv3d", prepare_direct);

@@ -89,14 +89,12 @@ WN_INLINE void convolve_strip(form f, const wn_strips *s, const wn_strip *given)
     }
 EACH_FORM(DEFINE)
 
-static wn_status add_form(const wn_problem *problem, form wanted, wn_plan_builder *plan) {
+static wn_strips strips_of(const wn_problem *problem, form wanted) {
 #define LIST(width, stride, group) {{width, stride, group}, convolve_##width##_##stride##_##group},
     static const struct {
         form f;
         void (*kernel)(const wn_strips *s, const wn_strip *strip);
     } kernels[] = {EACH_FORM(LIST)};
-    if (wn_dim(problem->outputs, 3) != wn_dim(&problem->inputs[WN_SOURCE], 3))
-        return wn_decline(plan, "needs one output per channel");
     const wn_window w = wn_window_of(problem);
     const double group = (double)wanted.group, width = (double)w.x.taps;
     const double loads = wanted.width ? (group - 1) * (double)wanted.stride + width : group * width;
@@ -108,6 +106,25 @@ static wn_status add_form(const wn_problem *problem, form wanted, wn_plan_builde
         if (kernels[i].f.width == wanted.width && kernels[i].f.stride == wanted.stride &&
             kernels[i].f.group == wanted.group)
             strips.kernel = kernels[i].kernel;
+    return strips;
+}
+
+static bool keeps_channels(const wn_problem *problem) {
+    return wn_dim(problem->outputs, 3) == wn_dim(&problem->inputs[WN_SOURCE], 3);
+}
+
+wn_strips wn_depthwise_strips(const wn_problem *problem) {
+    const wn_window w = wn_window_of(problem);
+    if (!keeps_channels(problem))
+        return (wn_strips){0};
+    const wn_strips sliding = strips_of(problem, (form){w.x.taps, w.x.stride, MAX_GROUP});
+    return sliding.kernel && w.x.dilation == 1 ? sliding : strips_of(problem, (form){0, 0, MAX_GROUP});
+}
+
+static wn_status add_form(const wn_problem *problem, form wanted, wn_plan_builder *plan) {
+    if (!keeps_channels(problem))
+        return wn_decline(plan, "needs one output per channel");
+    wn_strips strips = strips_of(problem, wanted);
     return strips.kernel ? wn_add_strips(problem, &strips, plan)
                          : wn_decline(plan, "needs a window 3 or 5 wide, with a stride of 1 or 2");
 }

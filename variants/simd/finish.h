@@ -47,6 +47,12 @@ static inline void wn_activate_stored(const wn_finish *finish, const wn_target *
                                    .args = {finish->args[0], finish->args[1]}});
 }
 
+/* For estimates: the cycles of that, where the rows follow one another or not. */
+static inline double wn_activation_cycles(const wn_finish *finish, int64_t rows, int64_t columns, bool contiguous) {
+    return finish->cycles *
+           (double)(contiguous ? wn_ceil_div(rows * columns, LANES) : rows * wn_ceil_div(columns, LANES));
+}
+
 /* Both, for one row. */
 static inline void wn_finish_row(const wn_finish *finish, const wn_target *target, const float *sums, int64_t columns) {
     wn_store_sums(target, finish->low, finish->high, sums, 0, 1, columns);

@@ -37,22 +37,32 @@ struct wn_gemm {
     wn_finish finish;
     int64_t spare;        /* elements of scratch for locate, per block */
     double locate_cycles; /* per row */
+    int64_t fresh_bytes;  /* of A per row, where rows follow one another in memory, so that tiles can fetch ahead */
     /* From wn_choose_blocking. */
     int64_t element_size; /* of A */
     int64_t vectors, blocks, panels;
+    int64_t interleave; /* above 1 for the tiles of narrow.h */
     int64_t block_rows; /* in the tallest */
     int64_t slices;     /* passes along K */
+    wn_tiling tiling;   /* of the tallest block */
+    /* From wn_gemm_step. */
+    enum { WN_AHEAD_WEIGHTS, WN_AHEAD_SOURCE, WN_AHEAD_TARGET } ahead; /* what the tiles fetch after the first block */
+    bool far_target;
 };
 
 /* vectors: a panel's width. block: rows of A that stay in cache. depth: how much of K one pass takes; 0 is all. */
 #define wn_gemm_knobs WN_PER_ISA(wn_gemm_knobs)
 extern const wn_knob wn_gemm_knobs[3];
 
-/* The order of arithmetic of a single pass: each sum starts from 0 and takes one multiply-add per k, first to last. */
-#define WN_GEMM_ORDER WN_QUOTE(WN_ISA) " along k"
-
 #define GEMM_VARIANT(id, op_name, function)                                                                            \
     SIMD_VARIANT(id, op_name, .knobs = WN_LIST(wn_gemm_knobs), .order = WN_GEMM_ORDER, .prepare = (function))
+
+/* interleave: how many k a vector holds. */
+#define wn_narrow_knobs WN_PER_ISA(wn_narrow_knobs)
+extern const wn_knob wn_narrow_knobs[1];
+
+#define NARROW_VARIANT(id, op_name, function)                                                                          \
+    SIMD_VARIANT(id, op_name, .knobs = WN_LIST(wn_narrow_knobs), .prepare = (function))
 
 /* Locates plain rows, a_strides[0] apart, of one segment. */
 #define wn_locate_rows WN_PER_ISA(wn_locate_rows)
@@ -61,6 +71,23 @@ void wn_locate_rows(const wn_gemm *gemm, const wn_row_block *block);
 /* Declines knobs that come to the same as smaller ones. */
 #define wn_choose_blocking WN_PER_ISA(wn_choose_blocking)
 wn_status wn_choose_blocking(wn_gemm *gemm, const int *knobs, wn_plan_builder *plan);
+
+/* The same for wn_narrow_knobs. */
+#define wn_choose_narrow WN_PER_ISA(wn_choose_narrow)
+wn_status wn_choose_narrow(wn_gemm *gemm, const int *knobs, wn_plan_builder *plan);
+
+/* Makes all rows one block, with the tiles that have the lowest estimate, and returns that. */
+#define wn_block_as_one WN_PER_ISA(wn_block_as_one)
+double wn_block_as_one(wn_gemm *gemm, bool may_be_narrow);
+
+/* Packs an input, seen as `matrices` [...,K,N], for the chosen tiles. `packed` is as wn_pack_panels has it. */
+#define wn_gemm_pack WN_PER_ISA(wn_gemm_pack)
+wn_buffer wn_gemm_pack(const wn_gemm *gemm, int input, const wn_operand *matrices, wn_plan_builder *plan,
+                       wn_operand *packed);
+
+/* A thread's own, in bytes. */
+#define wn_gemm_scratch WN_PER_ISA(wn_gemm_scratch)
+size_t wn_gemm_scratch(const wn_gemm *gemm);
 
 static inline int64_t wn_block_rows(const wn_gemm *gemm) {
     return gemm->block_rows;
@@ -76,6 +103,16 @@ wn_step wn_gemm_step(wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder 
 #define wn_gemm_run WN_PER_ISA(wn_gemm_run)
 void wn_gemm_run(const wn_gemm *gemm, const float *a, const float *b, const wn_target *target, wn_range slices,
                  void *scratch, wn_range units);
+
+typedef struct wn_stretch {
+    const float *data;
+    int64_t count;
+} wn_stretch;
+
+/* Runs all of a product of one block whose weights are in the cache, and fetches `ahead` meanwhile. */
+#define wn_gemm_run_near WN_PER_ISA(wn_gemm_run_near)
+void wn_gemm_run_near(const wn_gemm *gemm, const float *a, const float *b, const wn_target *target, wn_stretch ahead,
+                      void *scratch);
 
 /* Where matrix `index` of a batch lies in one of a step's buffers; NULL for an absent operand. */
 static inline float *wn_batch_data(const wn_batch *batch, const wn_work *work, int buffer, int64_t index) {

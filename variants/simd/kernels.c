@@ -97,6 +97,64 @@ static void run_tiles(const wn_block *block) {
     }
 }
 
+/* Rows of a few elements, as the coordinates of boxes are, would each take a partial vector. So a tile of them is
+ * gathered into one long row, and the results are scattered back. All operands have elements of 4 bytes. */
+
+#define MOST_SHORT_COLUMNS 4
+
+WN_INLINE void copy_short_rows(int64_t columns, float *to, int64_t to_step, const float *from, int64_t from_step,
+                               int64_t rows) {
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; row++)
+        memcpy(to + row * to_step, from + row * from_step, (size_t)columns * sizeof *to);
+}
+
+static void move_short_rows(int64_t columns, float *to, int64_t to_step, const float *from, int64_t from_step,
+                            int64_t rows) {
+    if (columns == 2)
+        copy_short_rows(2, to, to_step, from, from_step, rows);
+    else if (columns == 3)
+        copy_short_rows(3, to, to_step, from, from_step, rows);
+    else
+        copy_short_rows(4, to, to_step, from, from_step, rows);
+}
+
+static void run_short_rows(const wn_block *block) {
+    const staging *s = block->params;
+    const int64_t columns = block->columns, most = sizeof(tile_buffer) / sizeof(float) / MOST_SHORT_COLUMNS;
+    for (int64_t row = 0; row < block->rows; row += most) {
+        const int64_t rows = wn_min(most, block->rows - row);
+        tile_buffer buffers[WN_BLOCK_OPERANDS];
+        wn_block line = *block;
+        line.rows = 1;
+        line.columns = rows * columns;
+        for (int i = 0; i < s->count; i++) {
+            float *own = (float *)block->data[i] + row * block->row_step[i];
+            const bool spaced = block->step[i] && block->row_step[i] != columns;
+            line.data[i] = spaced ? (void *)&buffers[i] : own;
+            if (spaced && i > 0)
+                move_short_rows(columns, line.data[i], columns, own, block->row_step[i], rows);
+        }
+        s->kernel(&line);
+        if (block->row_step[0] != columns)
+            move_short_rows(columns, (float *)block->data[0] + row * block->row_step[0], block->row_step[0],
+                            line.data[0], columns, rows);
+    }
+}
+
+/* An input that is the same along a row must be one value for all. */
+static bool has_short_rows(const wn_problem *problem) {
+    const wn_operand *output = problem->outputs;
+    bool suits = output->shape.rank > 1 && wn_dim(output, -1) > 1 &&
+                 wn_dim(output, -1) <= wn_min(MOST_SHORT_COLUMNS, LANES / 2) && wn_dim(output, -2) >= LANES &&
+                 wn_dtype_size(output->dtype) == sizeof(float);
+    for (int i = 0; i < problem->input_count && suits; i++) {
+        const wn_operand input = wn_broadcast(&problem->inputs[i], &output->shape);
+        suits = wn_dtype_size(input.dtype) == sizeof(float) && (wn_stride(&input, -1) || !wn_stride(&input, -2));
+    }
+    return suits;
+}
+
 static const wn_kernel *kernel_for(const wn_kernels *kernels, wn_dtype compute) {
     switch (compute) {
     case WN_F32: return kernels->f32;
@@ -134,8 +192,11 @@ wn_status wn_add_formula(const wn_problem *problem, wn_plan_builder *plan, const
         step.row_cycles += 4;
         step.element_cycles += wn_recast_cycles(r->own, r->via) + wn_recast_cycles(r->via, r->kernel);
     }
-    if (staged) {
-        step.kernel = run_tiles;
+    const bool short_rows = !staged && has_short_rows(problem);
+    if (short_rows)
+        step.row_cycles = 0.6 * s.count + kernel->cycles * (double)wn_dim(problem->outputs, -1) / LANES;
+    if (staged || short_rows) {
+        step.kernel = staged ? run_tiles : run_short_rows;
         step.params = &s;
         step.params_size = sizeof s;
     }

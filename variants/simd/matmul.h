@@ -28,7 +28,8 @@ static inline wn_gemm wn_matmul_gemm(const wn_problem *problem) {
                                .stride = wn_stride(output, -2),
                                .addend_stride = wn_is_present(residual) ? wn_stride(residual, -2) : 0},
                      .finish = wn_finish_of(problem),
-                     .locate_cycles = 1};
+                     .locate_cycles = 1,
+                     .fresh_bytes = wn_stride(a, -2) == wn_dim(a, -1) ? wn_dim(a, -1) * (int64_t)sizeof(float) : 0};
 }
 
 #endif

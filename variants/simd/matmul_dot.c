@@ -65,7 +65,7 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
     wn_buffer weights = wn_input(plan, WN_WEIGHTS);
     if (wn_stride(b, -2) != 1) {
         wn_operand packed;
-        weights = wn_pack_panels(plan, b, 1, 1, &packed);
+        weights = wn_pack_panels(plan, WN_WEIGHTS, b, 1, 1, &packed);
         g->batch.operands[WN_WEIGHTS] = wn_broadcast(&packed, &results->shape);
         p.b_stride = g->depth;
     }

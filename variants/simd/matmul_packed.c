@@ -11,6 +11,15 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
     return wn_add_product(problem, &gemm, &problem->inputs[WN_WEIGHTS], plan);
 }
 
+static wn_status prepare_narrow(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    if (wn_spaced_but_weights(problem))
+        return wn_need_dense(plan, wn_spaced_but_weights(problem));
+    wn_gemm gemm = wn_matmul_gemm(problem);
+    WN_TRY(wn_choose_narrow(&gemm, knobs, plan));
+    return wn_add_product(problem, &gemm, &problem->inputs[WN_WEIGHTS], plan);
+}
+
 GEMM_VARIANT(matmul_packed, "matmul", prepare);
+NARROW_VARIANT(matmul_narrow, "matmul", prepare_narrow);
 TYPED_GEMM_VARIANT(matmul_packed_typed, "matmul", prepare);
 WIDENED_VARIANT(matmul);

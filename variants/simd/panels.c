@@ -1,6 +1,5 @@
 #include "variants/simd/panels.h"
 
-#include "ops/epilogue.h"
 #include "variants/simd/transpose.h"
 
 enum { WIDTH, GRANULE };
@@ -52,11 +51,11 @@ static void pack(const wn_pack_layout *layout, const void *source, void *target,
     }
 }
 
-wn_buffer wn_pack_panels(wn_plan_builder *plan, const wn_operand *matrices, int64_t width, int64_t granule,
+wn_buffer wn_pack_panels(wn_plan_builder *plan, int input, const wn_operand *matrices, int64_t width, int64_t granule,
                          wn_operand *packed) {
     static const wn_packing packing = {"panels", packed_bytes, panel_count, pack};
     const wn_pack_layout layout = {*matrices, {[WIDTH] = width, [GRANULE] = granule}};
     *packed = padded(&layout);
     packed->shape.rank -= 2;
-    return wn_pack(plan, WN_WEIGHTS, &packing, &layout);
+    return wn_pack(plan, input, &packing, &layout);
 }

@@ -61,11 +61,15 @@ static double tap_cycles(const wn_problem *problem) {
     return 4 + 1.2 * (double)w.y.taps * (double)w.x.taps;
 }
 
+wn_strips wn_max_pool_strips(const wn_problem *problem) {
+    return (wn_strips){max_strip, GROUP, -INFINITY, tap_cycles(problem)};
+}
+
 static wn_status prepare_max(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     (void)knobs;
     if (wn_pool_ignores_nan(problem))
         return wn_decline(plan, "does not ignore NaN");
-    wn_strips strips = {max_strip, GROUP, -INFINITY, tap_cycles(problem)};
+    wn_strips strips = wn_max_pool_strips(problem);
     return wn_add_strips(problem, &strips, plan);
 }
 

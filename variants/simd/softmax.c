@@ -27,27 +27,55 @@ WN_INLINE vf32 log_of_sum(vf32 lesser, vf32 ones) {
 
 /* Along rows: a unit is a line, whose elements are neighbours. */
 
-static void softmax_row(const float *from, float *to, int64_t length) {
-    const vf32 largest = vf32_fold_array(vf32_at_least, -INFINITY, from, length);
-    const int64_t rest = length % LANES, whole = length - rest;
-    vf32 last = vf32_splat(0);
-    if (rest)
-        last = vf32_keep_first(vf32_exp_of_negative(vf32_load_first(from + whole, rest) - largest), rest, 0);
-    vf32 sum = last;
-#pragma GCC unroll 2
-    for (int64_t i = 0; i < whole; i += LANES) {
-        const vf32 power = vf32_exp_of_negative(vf32_load(from + i) - largest);
-        vf32_store(to + i, power);
-        sum += power;
+/* Each pass ends in a long chain of dependent steps. So it takes several rows in turn, which the core overlaps. */
+#define MOST_ROWS 8
+#define BATCH_FLOATS 2048
+
+/* Stores the powers of a line, and gives their sum. */
+WN_INLINE vf32 exponentiate(const float *from, float *to, int64_t length, vf32 largest) {
+    vf32 sum = vf32_splat(0);
+    int64_t i = 0;
+    for (; i + 4 * LANES <= length; i += 4 * LANES) {
+        vf32 powers[4];
+        WN_FOR_UNROLLED (v, 4)
+            powers[v] = vf32_exp_of_negative(vf32_load(from + i + v * LANES) - largest);
+        WN_FOR_UNROLLED (v, 4)
+            vf32_store(to + i + v * LANES, powers[v]);
+        sum += (powers[0] + powers[1]) + (powers[2] + powers[3]);
+    }
+    for (; i < length; i += LANES) {
+        const vf32 power = vf32_exp_of_negative(vf32_load_some(from + i, length - i) - largest);
+        vf32_store_some(to + i, power, length - i);
+        sum += length - i < LANES ? vf32_keep_first(power, length - i, 0) : power;
     }
     /* A long line is summed again, with care. */
-    const vf32 scale =
-        1 / (whole > WN_RUN_TERMS * LANES ? vf32_fold(vf32_add, last) + vf32_fold_array(vf32_add, 0, to, whole)
-                                          : vf32_fold(vf32_add, sum));
-    for (int64_t i = 0; i < whole; i += LANES)
-        vf32_store(to + i, vf32_load(to + i) * scale);
-    if (rest)
-        vf32_store_first(to + whole, last * scale, rest);
+    return length > 4 * LANES * WN_RUN_TERMS ? vf32_fold_array(vf32_add, 0, to, length) : vf32_fold(vf32_add, sum);
+}
+
+static wn_status run_rows(const wn_work *work, int64_t begin, int64_t end) {
+    const wn_lines *p = work->params;
+    const int64_t length = wn_dim(&p->along, 0), batch = wn_min(wn_ceil_div(BATCH_FLOATS, length), MOST_ROWS);
+    for (int64_t first = begin; first < end; first += batch) {
+        const int64_t count = wn_min(batch, end - first);
+        const float *from[MOST_ROWS];
+        float *to[MOST_ROWS], values[MOST_ROWS];
+        for (int64_t r = 0; r < count; r++) {
+            from[r] = (const float *)work->buffers[0] + wn_offset_of(&p->across, first + r);
+            to[r] = (float *)work->buffers[1] + wn_offset_of(&p->output_across, first + r);
+            values[r] = vf32_fold_array(vf32_at_least, -INFINITY, from[r], length)[0];
+        }
+        for (int64_t r = 0; r < count; r++)
+            values[r] = 1 / exponentiate(from[r], to[r], length, vf32_splat(values[r]))[0];
+        for (int64_t r = 0; r < count; r++) {
+            int64_t i = 0;
+#pragma GCC unroll 2
+            for (float *row = to[r], scale = values[r]; i + LANES <= length; i += LANES)
+                vf32_store(row + i, vf32_load(row + i) * scale);
+            if (i < length)
+                vf32_store_first(to[r] + i, vf32_load_first(to[r] + i, length - i) * values[r], length - i);
+        }
+    }
+    return WN_OK;
 }
 
 static void log_softmax_row(const float *from, float *to, int64_t length) {
@@ -58,21 +86,12 @@ static void log_softmax_row(const float *from, float *to, int64_t length) {
         vf32_store_some(to + i, vf32_load_some(from + i, length - i) - largest - log_sum, length - i);
 }
 
-WN_INLINE wn_status each_row(void (*apply)(const float *, float *, int64_t), const wn_work *work, int64_t begin,
-                             int64_t end) {
+static wn_status run_log_rows(const wn_work *work, int64_t begin, int64_t end) {
     const wn_lines *p = work->params;
     for (int64_t line = begin; line < end; line++)
-        apply((const float *)work->buffers[0] + wn_offset_of(&p->across, line),
-              (float *)work->buffers[1] + wn_offset_of(&p->output_across, line), wn_dim(&p->along, 0));
+        log_softmax_row((const float *)work->buffers[0] + wn_offset_of(&p->across, line),
+                        (float *)work->buffers[1] + wn_offset_of(&p->output_across, line), wn_dim(&p->along, 0));
     return WN_OK;
-}
-
-static wn_status run_rows(const wn_work *work, int64_t begin, int64_t end) {
-    return each_row(softmax_row, work, begin, end);
-}
-
-static wn_status run_log_rows(const wn_work *work, int64_t begin, int64_t end) {
-    return each_row(log_softmax_row, work, begin, end);
 }
 
 static wn_status prepare_rows(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {

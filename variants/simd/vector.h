@@ -4,6 +4,7 @@
  *   vf32, LANES, REGISTERS             a vector of its own width, which takes C's operators
  *   FMA_CYCLES                         for estimates: cycles per multiply-add of one vector
  *   FMA_IS_FUSED                       whether a multiply-add rounds only once
+ *   HAS_MASKS                          whether a partial vector moves as cheaply as a whole one
  *   vf32_fma(a, b, c), vf32_sqrt(x)    and the same for vf64, which is as wide
  *   vf32_any(bits)                     whether any bit is set
  *   vf32_at_least(x, low), vf32_at_most(x, high)    these keep a NaN in x; the bound must be a number
@@ -19,6 +20,9 @@
 /* Templates are functions that callers give constants, so loops unroll and arrays of vectors become registers. */
 #define WN_INLINE static inline __attribute__((always_inline))
 #define WN_FOR_UNROLLED(index, count) _Pragma("GCC unroll 32") for (int64_t index = 0; (index) < (count); (index)++)
+
+/* Hides a value from the optimiser, which then keeps it in a register as it is written. */
+#define WN_OPAQUE(value) __asm__("" : "+r"(value))
 
 #if defined(WN_ISA_AVX512)
 #include "variants/simd/isa/avx512.h"

@@ -1,291 +1,206 @@
-/* 3x3 convolutions by Winograd's F(2,3) and F(4,3), which need 2.25 and 4 times fewer multiplications for 1.8 and 4
- * times the weights. One step transforms the input's tiles, a child multiplies at each position of a tile, and a last
- * step transforms back. F(4,3) interpolates at 0, +-1/sqrt(2), +-sqrt(2) and infinity, which rounds less than +-1 and
- * +-2. */
-#include "ops/window.h"
-#include "variants/simd/finish.h"
+/* Convolutions by Winograd's minimal filtering: transform the input's tiles, multiply by transformed weights at each
+ * position of a tile, and transform back. F(4,3) needs 4 times fewer multiplications, for 4 times the weights. */
+#include "variants/simd/panels.h"
+#include "variants/simd/tiles.h"
+#include "variants/simd/winograd_tiles.h"
 
-#define MAX_TILE 4
-#define MAX_SPAN (MAX_TILE + 2)
-#define LEAST_CHANNELS 16
 #define MAX_SCRATCH_BYTES (64 << 20)
-#define NEAR 0.707106781F
-#define FAR 1.41421356F
+#define TILES WN_VALUES(2, 3, 4, 5, 6)
 
-/* Transforms along one line, whose elements are `step` apart on both sides. */
-
-WN_INLINE void transform_taps(int64_t tile, const vf32 *g, vf32 *u, int64_t step) {
-    const vf32 first = g[0], middle = g[step], last = g[2 * step];
-    u[0] = first;
-    u[(tile + 1) * step] = last;
-    if (tile == 2) {
-        u[step] = (first + last + middle) / 2;
-        u[2 * step] = (first + last - middle) / 2;
-        return;
-    }
-    u[step] = (first + last / 2 + middle * NEAR) / -1.5F;
-    u[2 * step] = (first + last / 2 - middle * NEAR) / -1.5F;
-    u[3 * step] = (first + last * 2 + middle * FAR) / 6;
-    u[4 * step] = (first + last * 2 - middle * FAR) / 6;
+static const float *zero_pixel(const wn_winograd *w, void *scratch) {
+    return memset(scratch, 0, (size_t)w->channels * sizeof(float));
 }
 
-WN_INLINE vf32 plus_times(vf32 a, float factor, vf32 b) {
-    return vf32_fma(vf32_splat(factor), b, a);
-}
+/* The whole image at once, with a batched matmul as the child. It suits few tiles and many weights, which are then read
+ * once. A unit is a tile, and transformed tensors are [position,tile,channel]. */
 
-WN_INLINE void transform_input(int64_t tile, const vf32 d[MAX_SPAN], vf32 *v, int64_t step) {
-    if (tile == 2) {
-        v[0] = d[0] - d[2];
-        v[step] = d[2] + d[1];
-        v[2 * step] = d[2] - d[1];
-        v[3 * step] = d[3] - d[1];
-        return;
-    }
-    const vf32 near_even = plus_times(d[4], -2, d[2]), near_odd = plus_times(d[3], -2, d[1]);
-    const vf32 far_even = plus_times(d[4], -0.5F, d[2]), far_odd = plus_times(d[3], -0.5F, d[1]);
-    v[0] = plus_times(d[0] + d[4], -2.5F, d[2]);
-    v[step] = plus_times(near_even, NEAR, near_odd);
-    v[2 * step] = plus_times(near_even, -NEAR, near_odd);
-    v[3 * step] = plus_times(far_even, FAR, far_odd);
-    v[4 * step] = plus_times(far_even, -FAR, far_odd);
-    v[5 * step] = plus_times(d[1] + d[5], -2.5F, d[3]);
-}
-
-WN_INLINE void transform_back(int64_t tile, const vf32 m[MAX_SPAN], vf32 *y, int64_t step) {
-    const vf32 near_even = m[1] + m[2], near_odd = m[1] - m[2];
-    if (tile == 2) {
-        y[0] = m[0] + near_even;
-        y[step] = near_odd + m[3];
-        return;
-    }
-    const vf32 far_even = m[3] + m[4], far_odd = m[3] - m[4];
-    y[0] = m[0] + near_even + far_even;
-    y[step] = plus_times(near_odd * NEAR, FAR, far_odd);
-    y[2 * step] = plus_times(near_even * 0.5F, 2, far_even);
-    y[3 * step] = plus_times(plus_times(m[5], NEAR / 2, near_odd), FAR * 2, far_odd);
-}
-
-/* The packing: weights [O,3,3,C] become [position,C,O]. A unit is a channel, and the one parameter is the tile. */
-
-static size_t transformed_bytes(const wn_pack_layout *layout) {
-    const int64_t span = layout->params[0] + 2;
-    return wn_dense_bytes(&layout->source) / 9 * (size_t)(span * span);
-}
-
-static int64_t channel_count(const wn_pack_layout *layout) {
-    return wn_dim(&layout->source, 3);
-}
-
-static void transform_weights(const wn_pack_layout *layout, const void *source, void *target, int64_t begin,
-                              int64_t end) {
-    const wn_operand *w = &layout->source;
-    const int64_t tile = layout->params[0], span = tile + 2, outputs = wn_dim(w, 0), channels = wn_dim(w, 3);
-    for (int64_t c = begin; c < end; c++) {
-        for (int64_t o = 0; o < outputs; o += LANES) {
-            vf32 u[MAX_SPAN][MAX_SPAN] = {0};
-            for (int64_t lane = 0; lane < wn_min(LANES, outputs - o); lane++)
-                WN_FOR_UNROLLED (tap, 9)
-                    u[tap / 3][tap % 3][lane] =
-                        ((const float *)source)[(o + lane) * w->strides[0] + tap / 3 * w->strides[1] +
-                                                tap % 3 * w->strides[2] + c * w->strides[3]];
-            for (int64_t x = 0; x < 3; x++)
-                transform_taps(tile, (vf32 *)u + x, (vf32 *)u + x, MAX_SPAN);
-            for (int64_t y = 0; y < span; y++) {
-                transform_taps(tile, u[y], u[y], 1);
-                for (int64_t x = 0; x < span; x++)
-                    vf32_store_some((float *)target + ((y * span + x) * channels + c) * outputs + o, u[y][x],
-                                    outputs - o);
-            }
-        }
-    }
-}
-
-/* The steps. A unit is a tile; transformed tensors are [position,tile,channel]. */
-
-typedef struct winograd {
-    int64_t tile, down, across; /* outputs along a tile's side; tiles along an image's */
-    wn_window window;
-    wn_operand x, residual, output;
+typedef struct whole {
+    wn_winograd winograd;
     wn_operand factors, products; /* the child's */
-    wn_finish finish;
-} winograd;
+} whole;
 
-/* Where a tile's first output lies. */
-typedef struct corner {
-    int64_t image, y, x;
-} corner;
-
-static corner corner_of(const winograd *p, int64_t unit) {
-    return (corner){unit / p->across / p->down, unit / p->across % p->down * p->tile, unit % p->across * p->tile};
+static wn_spectrum spectrum_of(const wn_operand *transformed, void *data, int64_t tile) {
+    return (wn_spectrum){(float *)data + tile * transformed->strides[1], transformed->strides[0], LANES};
 }
 
-static int64_t offset_of(const wn_operand *operand, corner at) {
-    return at.image * operand->strides[0] + at.y * operand->strides[1] + at.x * operand->strides[2];
+static wn_status run_transform(const wn_work *work, int64_t begin, int64_t end) {
+    const whole *p = work->params;
+    const wn_winograd *w = &p->winograd;
+    const float *zeros = zero_pixel(w, work->scratch);
+    for (wn_corner at = wn_corner_of(w, begin); begin < end; begin++, at = wn_next_corner(w, at))
+        w->transform(w, work, at, zeros, spectrum_of(&p->factors, work->buffers[1], begin));
+    return WN_OK;
 }
 
-WN_INLINE void transform_channels(int64_t tile, int64_t lanes, const float *const *pixels, int64_t channel, float *to,
-                                  int64_t plane) {
-    const int64_t span = tile + 2;
-    vf32 half[MAX_SPAN * MAX_SPAN], line[MAX_SPAN], result[MAX_SPAN];
-    for (int64_t y = 0; y < span; y++) {
-        WN_FOR_UNROLLED (x, span)
-            line[x] = vf32_load_some(pixels[y * span + x] + channel, lanes);
-        transform_input(tile, line, half + y, MAX_SPAN);
-    }
-    for (int64_t x = 0; x < span; x++) {
-        transform_input(tile, half + x * MAX_SPAN, result, 1);
-        WN_FOR_UNROLLED (y, span)
-            vf32_store(to + (y * span + x) * plane + channel, result[y]);
-    }
+/* The products stand where the source would. */
+static wn_status run_restore(const wn_work *work, int64_t begin, int64_t end) {
+    const whole *p = work->params;
+    const wn_winograd *w = &p->winograd;
+    for (wn_corner at = wn_corner_of(w, begin); begin < end; begin++, at = wn_next_corner(w, at))
+        w->restore(w, work, at, (wn_range){0, w->outputs}, spectrum_of(&p->products, work->buffers[WN_SOURCE], begin));
+    return WN_OK;
 }
 
-WN_INLINE void transform_tiles(int64_t tile, const wn_work *work, int64_t begin, int64_t end) {
-    const winograd *p = work->params;
-    const int64_t span = tile + 2, channels = wn_dim(&p->x, 3), plane = p->factors.strides[0];
-    const float *zeros = memset(work->scratch, 0, (size_t)channels * sizeof(float));
-    for (int64_t unit = begin; unit < end; unit++) {
-        const corner first = corner_of(p, unit);
-        const float *pixels[MAX_SPAN * MAX_SPAN];
-        for (int64_t i = 0; i < span * span; i++) {
-            const corner at = {first.image, first.y + i / span - p->window.y.pad, first.x + i % span - p->window.x.pad};
-            const bool inside = at.y >= 0 && at.y < p->window.y.in && at.x >= 0 && at.x < p->window.x.in;
-            pixels[i] = inside ? (const float *)work->buffers[0] + offset_of(&p->x, at) : zeros;
-        }
-        float *to = (float *)work->buffers[1] + unit * p->factors.strides[1];
-        int64_t channel = 0;
-        for (; channel + LANES <= channels; channel += LANES)
-            transform_channels(tile, LANES, pixels, channel, to, plane);
-        if (channel < channels)
-            transform_channels(tile, channels - channel, pixels, channel, to, plane);
-    }
-}
-
-/* The products stand where the source would. A tile's sums go through the thread's scratch, as [y,x,output]. */
-WN_INLINE void restore_tiles(int64_t tile, const wn_work *work, int64_t begin, int64_t end) {
-    const winograd *p = work->params;
-    const int64_t span = tile + 2, outputs = wn_dim(&p->output, 3);
-    const int64_t plane = p->products.strides[0], pitch = p->products.strides[1];
-    const float *residual = work->buffers[WN_RESIDUAL];
-    float *sums = work->scratch;
-    for (int64_t unit = begin; unit < end; unit++) {
-        const float *from = (const float *)work->buffers[WN_SOURCE] + unit * pitch;
-        for (int64_t o = 0; o < outputs; o += LANES) {
-            vf32 half[MAX_TILE * MAX_SPAN], line[MAX_SPAN], result[MAX_TILE];
-            for (int64_t x = 0; x < span; x++) {
-                WN_FOR_UNROLLED (y, span)
-                    line[y] = vf32_load(from + (y * span + x) * plane + o);
-                transform_back(tile, line, half + x, MAX_SPAN);
-            }
-            for (int64_t y = 0; y < tile; y++) {
-                transform_back(tile, half + y * MAX_SPAN, result, 1);
-                WN_FOR_UNROLLED (x, tile)
-                    vf32_store(sums + (y * tile + x) * pitch + o, result[x]);
-            }
-        }
-        corner at = corner_of(p, unit);
-        const int64_t width = wn_min(tile, p->window.x.out - at.x);
-        for (int64_t y = 0; y < tile && at.y < p->window.y.out; y++, at.y++) {
-            const wn_target target = {(float *)work->buffers[WN_RESULT] + offset_of(&p->output, at),
-                                      work->buffers[WN_BIAS], residual ? residual + offset_of(&p->residual, at) : NULL,
-                                      p->output.strides[2], p->residual.strides[2]};
-            wn_store_sums(&target, p->finish.low, p->finish.high, sums + y * tile * pitch, pitch, width, outputs);
-            wn_activate_stored(&p->finish, &target, width, outputs);
-        }
-    }
-}
-
-#define STEP(name, body)                                                                                               \
-    static wn_status name(const wn_work *work, int64_t begin, int64_t end) {                                           \
-        if (((const winograd *)work->params)->tile == 2)                                                               \
-            body(2, work, begin, end);                                                                                 \
-        else                                                                                                           \
-            body(4, work, begin, end);                                                                                 \
-        return WN_OK;                                                                                                  \
-    }
-
-STEP(run_transform, transform_tiles)
-STEP(run_restore, restore_tiles)
-
-/* Planning */
-
-/* Rows hold whole vectors of any ISA, so that all ISAs ask for the same child. Planes lie an odd number of cache lines
- * apart, or a tile's positions would all fall into one set of the cache. */
-static wn_operand transformed_operand(int64_t positions, int64_t tiles, int64_t channels) {
-    const int64_t line = WN_ALIGNMENT / sizeof(float), pitch = wn_round_up(channels, line);
-    return (wn_operand){WN_F32, .shape = {3, {positions, tiles, channels}},
-                        .strides = {tiles * pitch | line, pitch, 1}};
+/* Rows hold whole vectors of any ISA, so that all ISAs ask for the same child. */
+static wn_operand transformed_operand(const wn_winograd *w, int64_t channels) {
+    const int64_t pitch = wn_round_up(channels, WN_ALIGNMENT / sizeof(float));
+    return (wn_operand){WN_F32, .shape = {3, {w->positions, w->tiles, channels}},
+                        .strides = {wn_plane_floats(w->tiles * pitch), pitch, 1}};
 }
 
 static double bytes_of(const wn_operand *transformed) {
     return (double)wn_dim(transformed, 0) * (double)transformed->strides[0] * sizeof(float);
 }
 
-static const char *misfit(const wn_problem *problem, const wn_window *w) {
-    const wn_operand *weights = &problem->inputs[WN_WEIGHTS];
-    if (w->y.taps != 3 || w->x.taps != 3 || w->y.stride * w->x.stride * w->y.dilation * w->x.dilation != 1 ||
-        problem->attributes[WN_GROUPS].ints[0] != 1)
-        return "needs one group, and a 3x3 window with no stride or dilation";
-    /* Its rounding errors are those of a whole tile, which a sum of very few terms would show. */
-    for (int side = 0; side < 4; side++)
-        if (problem->attributes[WN_PAD].ints[side] > 1)
-            return "needs at most 1 pixel of padding";
-    if (wn_dim(weights, 3) < LEAST_CHANNELS || w->y.in < 2 || w->x.in < 2)
-        return "needs at least 16 channels and 2x2 pixels";
-    return weights->constant ? NULL : "needs constant weights";
+static double near_bytes(const wn_plan_builder *plan) {
+    return (double)wn_max(plan->device->cache_bytes[1], 256 << 10);
 }
 
-static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
-    static const wn_packing packing = {"winograd", transformed_bytes, channel_count, transform_weights};
-    const wn_window w = wn_window_of(problem);
-    if (misfit(problem, &w))
-        return wn_decline(plan, misfit(problem, &w));
-    if (wn_spaced_operands(problem))
-        return wn_need_dense(plan, wn_spaced_operands(problem));
-    winograd p = {knobs[0],
-                  wn_ceil_div(w.y.out, knobs[0]),
-                  wn_ceil_div(w.x.out, knobs[0]),
-                  w,
-                  problem->inputs[0],
-                  problem->inputs[WN_RESIDUAL],
-                  problem->outputs[0],
-                  .finish = wn_finish_of(problem)};
-    const int64_t positions = (p.tile + 2) * (p.tile + 2), tiles = wn_dim(&p.x, 0) * p.down * p.across;
-    const int64_t channels = wn_dim(&p.x, 3), outputs = wn_dim(&p.output, 3);
-    p.factors = transformed_operand(positions, tiles, channels);
-    p.products = transformed_operand(positions, tiles, outputs);
-    if (bytes_of(&p.factors) + bytes_of(&p.products) > MAX_SCRATCH_BYTES)
+static wn_status prepare_whole(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    whole p;
+    const wn_winograd *w = &p.winograd;
+    WN_TRY(wn_plan_winograd(problem, knobs[0], plan, &p.winograd));
+    p.factors = transformed_operand(w, w->channels);
+    p.products = transformed_operand(w, w->outputs);
+    const double bytes = bytes_of(&p.factors) + bytes_of(&p.products),
+                 per_byte = bytes > near_bytes(plan) ? 0.15 : 0.03;
+    if (bytes > MAX_SCRATCH_BYTES)
         return wn_decline(plan, "would need too much memory for the transformed image");
 
     const wn_buffer factors = wn_scratch(plan, (size_t)bytes_of(&p.factors));
     const wn_buffer products = wn_scratch(plan, (size_t)bytes_of(&p.products));
-    const double each = (double)(tiles * positions);
     wn_add_step(plan, &(wn_step){run_transform,
-                                 tiles,
+                                 w->tiles,
                                  WN_PARAMS(p),
                                  {wn_input(plan, WN_SOURCE), factors},
-                                 .thread_scratch = (size_t)channels * sizeof(float),
-                                 .cycles = each * (6 + 3 * wn_vector_count(channels)) + 0.1 * bytes_of(&p.factors)});
+                                 .thread_scratch = (size_t)w->channels * sizeof(float),
+                                 .cycles = w->transform_cycles + per_byte * bytes_of(&p.factors)});
 
     wn_problem child;
     WN_TRY(wn_start_child(plan, "matmul", &child));
     child.inputs[WN_SOURCE] = p.factors;
-    child.inputs[WN_WEIGHTS] = wn_dense(WN_F32, 3, (const int64_t[]){positions, channels, outputs});
+    child.inputs[WN_WEIGHTS] = wn_dense(WN_F32, 3, (const int64_t[]){w->positions, w->channels, w->outputs});
     child.outputs[0] = p.products;
-    const wn_pack_layout layout = {problem->inputs[WN_WEIGHTS], {p.tile}};
-    const wn_buffer operands[WN_MAX_INPUTS] = {factors, wn_pack(plan, WN_WEIGHTS, &packing, &layout)};
+    const wn_buffer operands[WN_MAX_INPUTS] = {factors, wn_pack_winograd(w, w->outputs, 1, plan)};
     WN_TRY(wn_add_child(plan, &child, operands, &products));
 
-    wn_step last = {run_restore,
-                    tiles,
-                    WN_PARAMS(p),
-                    WN_EPILOGUE_BUFFERS(plan, (wn_buffer){0}),
-                    .thread_scratch = (size_t)(p.tile * p.tile * p.products.strides[1]) * sizeof(float),
-                    .cycles = each * (6 + (4 + p.finish.cycles / 2) * wn_vector_count(outputs)) +
-                              0.1 * bytes_of(&p.products)};
+    wn_step last = {run_restore, w->tiles, WN_PARAMS(p), WN_EPILOGUE_BUFFERS(plan, (wn_buffer){0}),
+                    .cycles = w->restore_cycles + per_byte * bytes_of(&p.products)};
     last.buffers[WN_SOURCE] = products;
     return wn_add_step(plan, &last);
 }
 
-static const wn_knob knobs[] = {{"tile", WN_VALUES(2, 4)}};
+static const wn_knob whole_knobs[] = {{"tile", TILES}};
 
-SIMD_VARIANT(conv2d_winograd, "conv2d", .knobs = WN_LIST(knobs), .prepare = prepare);
+SIMD_VARIANT(conv2d_winograd, "conv2d", .knobs = WN_LIST(whole_knobs), .prepare = prepare_whole);
+
+/* In blocks of tiles whose transforms stay in the cache. A unit is a block times one panel of outputs, and panels vary
+ * fastest, so a thread transforms each of its blocks once. */
+
+enum { TILE, VECTORS, BLOCK };
+
+static const wn_knob blocked_knobs[] = {{"tile", TILES},
+                                        {"vectors", WN_TILE_WIDTHS, .keeps_order = true},
+                                        {"block", WN_VALUES(24, 12, 54), .keeps_order = true}};
+
+typedef struct blocked {
+    wn_winograd winograd;
+    int64_t width, panels, blocks;
+    int64_t pitch, factor_plane, product_plane; /* in floats */
+    int64_t factors, products, pointers;        /* offsets in the thread's scratch, in floats; zeros come first */
+} blocked;
+
+static void multiply_panel(const blocked *p, const wn_work *work, int64_t count, int64_t first) {
+    const wn_winograd *w = &p->winograd;
+    float *scratch = work->scratch;
+    const int64_t width = wn_min(p->width, wn_round_up(w->outputs - first, LANES));
+    const wn_tiling tiling = wn_tiling_of(count, width / LANES);
+    wn_tiles tiles = {.segments = 1,
+                      .depth = w->channels,
+                      .b = (const float *)work->buffers[WN_WEIGHTS] + first * w->positions * w->channels,
+                      .columns = width,
+                      .low = -INFINITY,
+                      .high = INFINITY,
+                      .ahead = wn_look_ahead(NULL, width * (int64_t)sizeof(float), tiling.count)};
+    for (int64_t position = 0; position < w->positions; position++, tiles.b += w->channels * width) {
+        tiles.a = (const float *const *)(scratch + p->pointers);
+        tiles.a_offset = position * p->factor_plane;
+        tiles.target = (wn_target){scratch + p->products + position * p->product_plane, .stride = p->width};
+        tiles.ahead.address = (uintptr_t)(tiles.b + w->channels * width);
+        wn_multiply_tiles(&tiles, &tiling);
+    }
+}
+
+static wn_status run_blocks(const wn_work *work, int64_t begin, int64_t end) {
+    const blocked *p = work->params;
+    const wn_winograd *w = &p->winograd;
+    float *scratch = work->scratch;
+    const float *zeros = zero_pixel(w, scratch), **rows = (const float **)(scratch + p->pointers);
+    for (int64_t block = wn_div(begin, p->panels); block * p->panels < end; block++) {
+        const int64_t first = wn_split(w->tiles, p->blocks, block),
+                      count = wn_split(w->tiles, p->blocks, block + 1) - first;
+        const wn_corner start = wn_corner_of(w, first);
+        wn_corner at = start;
+        for (int64_t i = 0; i < count; i++, at = wn_next_corner(w, at)) {
+            float *row = scratch + p->factors + i * p->pitch;
+            w->transform(w, work, at, zeros, (wn_spectrum){row, p->factor_plane, LANES});
+            rows[i] = row;
+        }
+        for (int64_t panel = wn_max(begin - block * p->panels, 0); panel < wn_min(end - block * p->panels, p->panels);
+             panel++) {
+            const wn_range outputs = {panel * p->width, wn_min((panel + 1) * p->width, w->outputs)};
+            multiply_panel(p, work, count, outputs.first);
+            at = start;
+            for (int64_t i = 0; i < count; i++, at = wn_next_corner(w, at))
+                w->restore(w, work, at, outputs,
+                           (wn_spectrum){scratch + p->products + i * p->width, p->product_plane, LANES});
+        }
+    }
+    return WN_OK;
+}
+
+/* Weights that do not fit beside the transforms come from further out for every block, and the arithmetic hides that
+ * only in part. */
+static double blocked_cycles(const blocked *p, int64_t rows, const wn_plan_builder *plan) {
+    const wn_winograd *w = &p->winograd;
+    const int64_t padded = wn_round_up(w->outputs, LANES), whole_panels = padded / p->width, rest = padded % p->width;
+    const double per_position = (double)whole_panels * wn_tile_cycles(rows, p->width, 1, w->channels) +
+                                (rest ? wn_tile_cycles(rows, rest, 1, w->channels) : 0);
+    const double products = (double)(w->tiles * w->positions) / (double)rows * per_position;
+    const double weights = (double)(w->positions * w->channels * padded) * sizeof(float);
+    const double own = (double)p->pointers * sizeof(float), near = near_bytes(plan);
+    const double passes = own + weights > near ? (double)p->blocks : plan->streamed;
+    const double fetching = (0.1 * passes + 0.08 * plan->streamed) * weights;
+    const double spilling = own > 0.8 * near ? 0.1 * (double)p->blocks * own * (double)(1 + p->panels) / 2 : 0;
+    return sqrt(products * products + fetching * fetching) + w->transform_cycles + w->restore_cycles + spilling +
+           60 * (double)(w->tiles * p->panels);
+}
+
+static wn_status prepare_blocked(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
+    blocked p = {.width = knobs[VECTORS] * LANES};
+    const wn_winograd *w = &p.winograd;
+    WN_TRY(wn_plan_winograd(problem, knobs[TILE], plan, &p.winograd));
+    if (knobs[VECTORS] > wn_ceil_div(w->outputs, LANES) || (knobs[VECTORS] == 1 && w->outputs > 2 * LANES))
+        return wn_decline(plan, "has a panel that is wider than the problem, or far narrower");
+    if (knobs[BLOCK] != blocked_knobs[BLOCK].values[0] &&
+        w->tiles < 3 * wn_min(knobs[BLOCK], blocked_knobs[BLOCK].values[0]) / 2)
+        return wn_decline(plan, "has one block, as with the first size");
+    p.panels = wn_ceil_div(w->outputs, p.width);
+    p.blocks = wn_max((w->tiles + knobs[BLOCK] / 2) / knobs[BLOCK], 1);
+    const int64_t rows = wn_ceil_div(w->tiles, p.blocks);
+    p.pitch = wn_plane_floats(w->channels);
+    p.factor_plane = wn_plane_floats(rows * p.pitch);
+    p.product_plane = wn_plane_floats(rows * p.width);
+    p.factors = p.pitch;
+    p.products = p.factors + w->positions * p.factor_plane;
+    p.pointers = p.products + w->positions * p.product_plane;
+    if (p.pointers > MAX_SCRATCH_BYTES / (int64_t)sizeof(float))
+        return wn_decline(plan, "would need too much memory for a block");
+    return wn_add_step(plan,
+                       &(wn_step){run_blocks, p.blocks * p.panels, WN_PARAMS(p),
+                                  WN_EPILOGUE_BUFFERS(plan, wn_pack_winograd(w, p.width, LANES, plan)),
+                                  .thread_scratch = (size_t)p.pointers * sizeof(float) + (size_t)rows * sizeof(float *),
+                                  .cycles = blocked_cycles(&p, rows, plan)});
+}
+
+SIMD_VARIANT(conv2d_winograd_blocked, "conv2d", .knobs = WN_LIST(blocked_knobs), .prepare = prepare_blocked);

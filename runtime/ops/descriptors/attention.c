@@ -7,7 +7,7 @@
 #include "ops/testing.h"
 
 enum { Q, K, V, MASK, LENGTHS };
-enum { SCALE, SOFTCAP, CAUSAL, WINDOW, POSITION };
+enum { SCALE, SOFTCAP, CAUSAL, WINDOW, POSITION, PLAIN };
 
 /* Farther than any position or window. */
 #define UNBOUNDED (4 * WN_MAX_OPERAND_BYTES)
@@ -29,7 +29,8 @@ wn_attention wn_attention_of(const wn_problem *problem) {
                       .placed = attributes[POSITION].count > 0,
                       .position = attributes[POSITION].ints[0],
                       .scale = attributes[SCALE].floats[0],
-                      .softcap = attributes[SOFTCAP].count ? attributes[SOFTCAP].floats[0] : 0};
+                      .softcap = attributes[SOFTCAP].count ? attributes[SOFTCAP].floats[0] : 0,
+                      .plain = attributes[PLAIN].ints[0]};
     if (attributes[CAUSAL].ints[0])
         a.after = 0;
     if (wn_is_present(&in[MASK]))
@@ -49,6 +50,7 @@ static wn_status settle_attributes(wn_problem *problem, wn_error *error) {
     if (attributes[SOFTCAP].count && !(attributes[SOFTCAP].floats[0] > 0 && isfinite(attributes[SOFTCAP].floats[0])))
         return wn_fail(error, WN_ERROR_ARGUMENT, "softcap must be positive and finite; leave it out for none");
     WN_TRY(wn_expect_within(problem, CAUSAL, 0, 1, error));
+    WN_TRY(wn_expect_within(problem, PLAIN, 0, 1, error));
     WN_TRY(wn_expect_within(problem, WINDOW, -1, WN_MAX_OPERAND_BYTES, error));
     WN_TRY(wn_expect_within(problem, POSITION, -WN_MAX_OPERAND_BYTES, WN_MAX_OPERAND_BYTES, error));
     if (attributes[SCALE].count == 0)
@@ -135,6 +137,10 @@ static void attention_input(const wn_problem *problem, int input, wn_round round
         fill_mask(operand, round, random, data);
     } else if (input != Q) {
         fill_cache(operand, wn_is_present(&problem->inputs[LENGTHS]), round, random, data);
+        /* This spoils a whole head, even where the mask is minus infinity, so it needs another. */
+        if (input == K && round == WN_ROUND_EXTREME && problem->attributes[PLAIN].ints[0] &&
+            wn_dim(operand, 0) * wn_dim(operand, 1) > 1)
+            wn_plant_nan(operand, random, data);
     } else {
         const double gain = fabsf(problem->attributes[SCALE].floats[0]) * sqrt((double)wn_dim(operand, 3));
         wn_fill_terms(operand, (round == WN_ROUND_EXTREME ? 128 : 2.5) / fmin(fmax(gain, 0.01), 1000), random, data);
@@ -186,6 +192,14 @@ static void attention_problem(wn_problem *problem, wn_dtype dtype, wn_random *ra
         const int dropped = (int)wn_random_int(random, 0, 3);
         in[MASK] = wn_dense(wn_one_in(random, 2) ? WN_BOOL : dtype, 4 - dropped, dims + dropped);
     }
+    problem->attributes[PLAIN].ints[0] = wn_one_in(random, 2);
+    if (problem->attributes[PLAIN].ints[0] && wn_one_in(random, 2)) { /* as a model spells it out */
+        in[K].dtype = in[V].dtype = dtype;
+        in[K].shape.dims[1] = in[V].shape.dims[1] = heads;
+        wn_make_dense(&in[K]);
+        wn_make_dense(&in[V]);
+        return;
+    }
     if (wn_one_in(random, 2))
         in[LENGTHS] = wn_shaped(wn_one_in(random, 2) ? WN_I32 : WN_I64, WN_SHAPE(batch));
     random_attributes(problem->attributes, keys, random);
@@ -206,7 +220,7 @@ static void attention_magnitude(wn_problem *problem, double *const *inputs) {
             inputs[input][i] = largest * (double)wn_dim(&in[Q], 3) * fabsf(problem->attributes[SCALE].floats[0]);
     }
     in[MASK] = in[LENGTHS] = (wn_operand){0};
-    for (int i = SOFTCAP; i <= POSITION; i++)
+    for (int i = SOFTCAP; i <= PLAIN; i++)
         problem->attributes[i] = problem->op->attributes[i].initial;
 }
 
@@ -226,7 +240,7 @@ WN_OP(attention,
                  {"mask", WN_DTYPES_FLOAT | WN_DTYPES_BOOL, .optional = true},
                  {"lengths", WN_DTYPES_INDEX, .optional = true}},
       .attributes = {OPTIONAL_FLOAT("scale"), OPTIONAL_FLOAT("softcap"), WN_INT_ATTRIBUTE("causal", 0),
-                     WN_INT_ATTRIBUTE("window", -1, -1), WN_LIST_ATTRIBUTE("position")},
+                     WN_INT_ATTRIBUTE("window", -1, -1), WN_LIST_ATTRIBUTE("position"), WN_INT_ATTRIBUTE("plain", 0)},
       .bad_data = "a length is negative, or more than the cache holds", .infer = infer_attention,
       .cost = attention_cost, .make_input = attention_input, .bad_values = attention_bad_values,
       .make_problem = attention_problem, .magnitude = attention_magnitude, .tolerance = attention_tolerance);

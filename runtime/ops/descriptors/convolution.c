@@ -93,8 +93,26 @@ static void random_factors(wn_problem *problem, wn_dtype dtype, wn_random *rando
     problem->attributes[WN_GROUPS].ints[0] = groups;
 }
 
+/* What transforms look for: many channels, and a window that is square or a line. */
+static void transformable_factors(wn_problem *problem, wn_dtype dtype, wn_random *random) {
+    const int64_t line = wn_one_in(random, 2) ? wn_random_int(random, 0, 1) : -1;
+    const int64_t taps = line >= 0 ? 1 + 2 * wn_random_int(random, 1, 3) : wn_one_in(random, 4) ? 5 : 3;
+    const int64_t channels = wn_random_int(random, 16, 72);
+    int64_t x[] = {wn_one_in(random, 4) ? 2 : 1, 0, 0, channels},
+            weights[] = {wn_random_dim(random, 40), 0, 0, channels};
+    for (int axis = 0; axis < 2; axis++) {
+        weights[1 + axis] = line < 0 || line == axis ? taps : 1;
+        x[1 + axis] = weights[1 + axis] + wn_random_int(random, 0, 12);
+        for (int end = 0; end < 2; end++)
+            problem->attributes[WN_PAD].ints[2 * end + axis] = wn_random_int(random, 0, weights[1 + axis] / 2);
+    }
+    problem->inputs[WN_SOURCE] = wn_dense(dtype, 4, x);
+    problem->inputs[WN_WEIGHTS] = wn_dense(dtype, 4, weights);
+}
+
 static void conv_problem(wn_problem *problem, wn_dtype dtype, wn_random *random) {
-    random_factors(problem, dtype, random);
+    const bool transformable = dtype == WN_F32 && wn_spatial_rank(problem) == 2 && wn_one_in(random, 5);
+    (transformable ? transformable_factors : random_factors)(problem, dtype, random);
     wn_random_product(problem, random);
 }
 

@@ -12,6 +12,7 @@
 #define REGISTERS 16
 #define FMA_CYCLES 0.5
 #define FMA_IS_FUSED true
+#define HAS_MASKS false
 
 typedef double vf64 __attribute__((vector_size(32)));
 typedef float vf32 __attribute__((vector_size(32)));

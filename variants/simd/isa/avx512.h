@@ -12,6 +12,7 @@
 #define REGISTERS 32
 #define FMA_CYCLES 0.5
 #define FMA_IS_FUSED true
+#define HAS_MASKS true
 
 typedef double vf64 __attribute__((vector_size(64)));
 typedef float vf32 __attribute__((vector_size(64)));

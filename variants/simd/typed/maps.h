@@ -41,8 +41,10 @@ WN_INLINE void map_compactly(vec_formula *formula, int inputs, const wn_block *b
     }
 }
 
-/* Two vectors at a time give the long formulas something to overlap with. */
-WN_INLINE void map_in_pairs(vec_formula *formula, const wn_block *block) {
+/* Several vectors at a time give the long formulas something to overlap with. */
+#define MAP_GROUP 4
+
+WN_INLINE void map_in_groups(vec_formula *formula, const wn_block *block) {
     const vec_numbers numbers = numbers_of(block);
     const int64_t columns = block->columns;
     const vec none = {0};
@@ -50,11 +52,12 @@ WN_INLINE void map_in_pairs(vec_formula *formula, const wn_block *block) {
         vec_lane *to = ROW_OF(vec_lane, 0);
         const vec_lane *from = ROW_OF(vec_lane, 1);
         int64_t i = 0;
-        for (; i + 2 * VEC_LANES <= columns; i += 2 * VEC_LANES) {
-            const vec first = formula(vec_load(from + i), none, none, numbers);
-            const vec second = formula(vec_load(from + i + VEC_LANES), none, none, numbers);
-            vec_store(to + i, first);
-            vec_store(to + i + VEC_LANES, second);
+        for (; i + MAP_GROUP * VEC_LANES <= columns; i += MAP_GROUP * VEC_LANES) {
+            vec results[MAP_GROUP];
+            WN_FOR_UNROLLED (v, MAP_GROUP)
+                results[v] = formula(vec_load(from + i + v * VEC_LANES), none, none, numbers);
+            WN_FOR_UNROLLED (v, MAP_GROUP)
+                vec_store(to + i + v * VEC_LANES, results[v]);
         }
         for (; i < columns; i += VEC_LANES)
             vec_store_some(to + i, formula(vec_load_some(from + i, columns - i), none, none, numbers), columns - i);
@@ -87,7 +90,7 @@ WN_INLINE void map_quickly(vec_formula *formula, int inputs, const wn_block *blo
     if (inputs == 1 && VEC_BITS == 64)
         map_compactly(formula, inputs, block);
     else if (inputs == 1)
-        map_in_pairs(formula, block);
+        map_in_groups(formula, block);
     else if (block->step[2] == 0)
         map_rows(formula, true, false, block);
     else if (block->step[1] == 0)

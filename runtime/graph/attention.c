@@ -1,0 +1,107 @@
+/* Finds softmax(scale * q k + mask) v where it is spelled out, and makes the last product an attention node. Its parts
+ * are still one of that op's choices. */
+#include <math.h>
+
+#include "graph/passes.h"
+#include "graph/terms.h"
+#include "ops/epilogue.h"
+
+#define LEAST_SHARING_QUERIES 16
+
+static bool is_bare_product(const wn_node *node) {
+    return wn_node_is(node, "matmul") && wn_view_dtype(node->inputs[WN_SOURCE]) == WN_F32 &&
+           wn_view_rank(node->output) <= 4 && !node->inputs[WN_BIAS].storage && !node->inputs[WN_RESIDUAL].storage &&
+           !wn_node_attribute(node, "act")->ints[0];
+}
+
+static const wn_node *private_writer(const wn_view *view) {
+    return view->storage && view->storage->readers == 1 ? wn_sole_writer(view->storage) : NULL;
+}
+
+/* Whether each row of the weights is a whole line of a softmax. */
+static bool find_scores(const wn_view *weights, wn_view *scores) {
+    const wn_node *softmax = private_writer(weights);
+    if (!wn_node_is(softmax, "softmax") || !wn_view_covers(weights, weights->storage->elements))
+        return false;
+    const int axis = (int)wn_node_attribute(softmax, "axis")->ints[0];
+    return wn_view_dim(*weights, -1) == wn_view_dim(softmax->output, axis) &&
+           wn_stride(&weights->layout, -1) == wn_stride(&softmax->output.layout, axis) &&
+           wn_view_follow(weights, &softmax->output, &softmax->inputs[0], scores);
+}
+
+/* The product that the view is a multiple of. */
+static const wn_node *find_product(wn_graph *graph, wn_view view, double *scale) {
+    const wn_affine scaled = wn_peel(graph, view, true);
+    const wn_node *product = private_writer(&scaled.base);
+    *scale = scaled.scale;
+    return scaled.shift == 0 && is_bare_product(product) && wn_view_same(&scaled.base, &product->output) ? product
+                                                                                                         : NULL;
+}
+
+static const wn_node *find_masked_product(wn_graph *graph, wn_view scores, double *scale, wn_view *mask) {
+    const wn_node *product = find_product(graph, scores, scale);
+    const wn_term sum = product || !private_writer(&scores) ? (wn_term){0} : wn_term_of(scores);
+    for (int side = 0; side < 2 && !product && wn_node_is(sum.node, "add"); side++) {
+        product = find_product(graph, side ? sum.b : sum.a, scale);
+        *mask = wn_view_shrunk(side ? sum.a : sum.b);
+    }
+    return product;
+}
+
+static wn_view without_factor(wn_graph *graph, wn_view view, double *scale) {
+    const wn_affine scaled = wn_peel(graph, view, true);
+    if (scaled.shift != 0)
+        return view;
+    *scale *= scaled.scale;
+    return scaled.base;
+}
+
+/* A matrix for each of the result's, in four dimensions. */
+static wn_view per_head(wn_view view, const wn_view *result) {
+    const wn_shape shape = {
+        4, {wn_view_dim(*result, -4), wn_view_dim(*result, -3), wn_view_dim(view, -2), wn_view_dim(view, -1)}};
+    view.layout = wn_broadcast(&view.layout, &shape);
+    return view;
+}
+
+/* Whether several of the result's matrices read the same one of this operand. */
+static bool is_shared(wn_view view) {
+    return wn_view_elements(wn_view_shrunk(view)) < wn_view_elements(view);
+}
+
+/* Weights, and what few queries share, serve better in a product that takes all those queries as its rows. A constant
+ * that is shared would also be held once for each. */
+static bool suits(wn_view q, wn_view k, wn_view v) {
+    return wn_view_elements(q) > 0 && !wn_is_constant(k) && !wn_is_constant(v) &&
+           !(wn_is_constant(q) && is_shared(q)) &&
+           (wn_view_dim(q, 2) >= LEAST_SHARING_QUERIES || !(is_shared(k) || is_shared(v)));
+}
+
+static void fuse(wn_graph *graph, wn_node *node) {
+    const wn_view weights = node->inputs[WN_SOURCE], result = node->output;
+    wn_view scores, mask = WN_NO_VIEW;
+    double scale = 1;
+    if (wn_view_dim(weights, -1) < 2 ||
+        wn_view_elements(weights) / wn_view_dim(weights, -1) != wn_view_elements(result) / wn_view_dim(result, -1) ||
+        !find_scores(&weights, &scores))
+        return;
+    const wn_node *product = find_masked_product(graph, scores, &scale, &mask);
+    if (!product)
+        return;
+    const wn_view q = per_head(without_factor(graph, product->inputs[WN_SOURCE], &scale), &result);
+    const wn_view turned = per_head(without_factor(graph, product->inputs[WN_WEIGHTS], &scale), &result);
+    const wn_view k = wn_view_permuted(turned, (const int[]){0, 1, 3, 2}),
+                  v = per_head(node->inputs[WN_WEIGHTS], &result);
+    if (!(fabs(scale) > 1e-12 && fabs(scale) < 1e12) || !suits(q, k, v))
+        return;
+    wn_graph_rewrite(
+        graph, node,
+        (wn_call){"attention", WN_OF(q, k, v, mask), WN_WITH(WN_FLOAT("scale", (float)scale), WN_INT("plain", 1))});
+    node->output = per_head(result, &result);
+}
+
+void wn_fuse_attention(wn_graph *graph) {
+    for (size_t n = 0; n < graph->nodes.count && graph->status == WN_OK; n++)
+        if (is_bare_product(graph->nodes.items[n]) && wn_context_op(graph->context, "attention"))
+            fuse(graph, graph->nodes.items[n]);
+}

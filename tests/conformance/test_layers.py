@@ -1,0 +1,25 @@
+"""Every choice on layers of real sizes, which reach the blocks, tall tiles and long sums that small problems do not."""
+
+import pytest
+
+SAME = "pad=1,1,1,1"
+LAYERS = {
+    "blocks-of-tiles": f"conv2d f32[2,25,23,67] f32[72,3,3,67]:const f32[72]:const f32[2,25,23,72] {SAME} act=relu",
+    "deep": f"conv2d f32[1,7,7,512] f32[40,3,3,512]:const {SAME}",
+    "five-by-five": "conv2d f32[1,21,22,64] f32[24,5,5,64]:const pad=2,2,2,2 act=silu",
+    "signal": "conv2d f32[1,1,333,128] f32[40,1,5,128]:const f32[40]:const",
+    "column": "conv2d f32[1,70,3,96] f32[24,7,1,96]:const pad=3,0,3,0",
+    "planar-stem": "conv2d f32[1,9,151,3]:strides=4077,151,1,1359 f32[70,7,7,3]:const stride=2,2 pad=3,3,3,3",
+    "narrow-stem": f"conv2d f32[1,9,130,3]:strides=3510,130,1,1170 f32[6,3,3,3]:const stride=2,2 {SAME}",
+    "long-rows": f"depthwise_conv2d f32[1,5,700,20] f32[3,3,20]:const stride=2,2 {SAME}",
+    "beyond-the-cache": "conv2d f32[1,60,60,24] f32[100,1,1,24]:const none f32[1,60,60,100]",
+    "chain": "conv_chain f32[2,9,200,24] f32[144,1,1,24]:const none f32[3,3,144]:const none f32[24,1,1,144]:const "
+    "none none none f32[2,9,200,24] pad2=1,1,1,1 act1=relu act2=hard_swish",
+    "short-rows": "sub f32[1500,2]:strides=4,1 f32[1500,2] out_strides=5,1",
+    "many-queries": "attention f32[1,2,150,32] f32[1,2,201,32] f32[1,2,201,32] f32[1,1,1,201] plain=1",
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_every_choice_passes_the_thorough_check(winnow, name):
+    assert "0 failed" in winnow("verify", LAYERS[name], "--threads", 1).stdout
