@@ -56,6 +56,8 @@ emulators() {
         emulate x86_64 Haswell avx2 build --problems 2
         build aarch64 "${options[@]}"
         emulate aarch64 cortex-a53 neon build-aarch64
+        step "Looking for spills in NEON's inner loops"
+        PYTHONPATH=tests "$venv/bin/python" -m testkit.spills build-aarch64
         ;;
     aarch64)
         emulate aarch64 cortex-a53 neon build --problems 2
