@@ -49,7 +49,7 @@ def add_race_options(parser: argparse.ArgumentParser) -> None:
     add("--avx2", action="store_true", help="hold all contestants to AVX2, and leave out those that cannot be held")
     add("--rounds", type=count, default=11, metavar="N", help="bursts of each contestant per process; 11 by default")
     add("--processes", type=count, default=3, metavar="N", help="fresh processes per contestant; 3 by default")
-    add("--budget", metavar="TIME", help="passed to winnow tune")
+    add("--budget", default="2m", metavar="TIME", help="passed to winnow tune; 2m by default")
     add("--db", type=Path, metavar="FILE", help="keep winners here; by default each row is tuned from nothing")
     add("--no-tune", action="store_true", help="use the winners in --db as they are")
 

@@ -35,7 +35,7 @@ class Settings:
     processes: int
     database: Path | None  # None tunes each row from nothing
     tune: bool
-    budget: str | None
+    budget: str
 
     @classmethod
     def of(cls, arguments: argparse.Namespace, folder: Path) -> Self:
@@ -56,10 +56,11 @@ def tune(settings: Settings, name: str, threads: int, target: Sequence[object]) 
     if not settings.tune:
         return Tuning(database)
     print(f"{name}, {threads} thread(s): tuning", file=sys.stderr)
-    budget = ["--budget", settings.budget] if settings.budget else []
     start = time.perf_counter()
     try:
-        settings.winnow("tune", *target, "--threads", threads, "--db", database, *budget, timeout=None)
+        settings.winnow(
+            "tune", *target, "--threads", threads, "--db", database, "--budget", settings.budget, timeout=None
+        )
     except CommandError as error:
         return Tuning(database, failure=str(error))
     return Tuning(database, time.perf_counter() - start)

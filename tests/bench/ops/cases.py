@@ -70,7 +70,8 @@ class Convolution:
     def result(self, inputs: Tensors) -> Array:
         x, weights, bias = (tensor.astype(np.float64) for tensor in inputs)
         padded = np.pad(x, [(0, 0), (self.pad,) * 2, (self.pad,) * 2, (0, 0)])
-        windows = np.lib.stride_tricks.sliding_window_view(padded, (self.taps, self.taps), (1, 2))
+        slide = np.lib.stride_tricks.sliding_window_view
+        windows = slide(slide(padded, self.taps, 1), self.taps, 2)
         taken = windows[:, :: self.stride, :: self.stride]
         sums = np.einsum("nyxcij,ijc->nyxc" if self.depthwise else "nyxcij,oijc->nyxo", taken, weights, optimize=True)
         return np.asarray(sums + bias)
