@@ -239,11 +239,15 @@ WN_INLINE vec vec_erf(vec x) {
 
 WN_INLINE vec vec_gelu(vec x) {
 #ifdef VEC_F32
-    /* The normal distribution's tail is e^Q(|x|), to 1.25u, and up to 4 also to 0.02%. At 14, Q is below -88. */
-    static const float log_tail[] = {-0.693146884F,  -0.797900617F,    -0.31817016F,   -0.036776755F,
-                                     0.00544105237F, -0.000486205448F, 1.80335046e-05F};
-    const vec size = vec_at_most(vec_abs(x), VEC(14));
-    const vec tail = vec_exp_of_negative(vec_polynomial(size, WN_LIST(log_tail)));
+    /* The normal distribution's tail is 2^Q(|x|), to 1.25u, and up to 4 also to 0.02%. At 14, Q is below -127, where
+     * the power's bits are all 0. In base 2, taking the whole part off Q is exact, and needs no multiplication. */
+    static const float log_tail[] = {-0.999999572F,  -1.15112726F,     -0.459022512F,  -0.0530576421F,
+                                     0.00784977927F, -0.000701446189F, 2.60168477e-05F};
+    static const float exp2_fit[] = {
+        1, 0.693147181F, 0.240222798F, 0.0555056091F, 0.00966983685F, 0.00133001871F}; /* 0.9u */
+    const vec size = vec_at_most(vec_abs(x), VEC(14)), rounder = VEC(1.5 * VEC_WHOLE + VEC_BIAS);
+    const vec q = vec_at_least(vec_polynomial(size, WN_LIST(log_tail)), VEC(-VEC_BIAS)), shifted = q + rounder;
+    const vec tail = vec_polynomial(q - (shifted - rounder), WN_LIST(exp2_fit)) * vec_power_of_two((vec_bits)shifted);
     return x * vec_select(x < 0, tail, 1 - tail);
 #else
     return x * vec_fma(vec_erf(x * 0.70710678118654752), VEC(0.5), VEC(0.5));
