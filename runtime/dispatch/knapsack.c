@@ -271,9 +271,23 @@ static void sweep(search *s, wn_peak peak) {
     memcpy(s->caps, s->best.caps, sizeof s->caps);
 }
 
+static bool has_offer_past(const search *s, wn_peak peak, size_t bytes) {
+    for (size_t n = 0; n < s->count; n++)
+        for (size_t i = 0; i < s->lines[n]->count; i++)
+            if (s->lines[n]->items[i].peaks[peak] > bytes)
+                return true;
+    return false;
+}
+
+/* An offer with much scratch per thread hides the shared caps at which others would fit, so those get a turn alone. */
 static void sweep_all(search *s) {
     s->caps[WN_PEAK_PER_THREAD] = SIZE_MAX;
     sweep(s, WN_PEAK_SHARED);
+    const size_t modest = s->allowance->limit / 8;
+    if (has_offer_past(s, WN_PEAK_PER_THREAD, modest)) {
+        s->caps[WN_PEAK_PER_THREAD] = modest;
+        sweep(s, WN_PEAK_SHARED);
+    }
     sweep(s, WN_PEAK_PER_THREAD);
     if (s->caps[WN_PEAK_PER_THREAD] != SIZE_MAX)
         sweep(s, WN_PEAK_SHARED);
