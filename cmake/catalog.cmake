@@ -5,7 +5,8 @@ function(wn_add_variant_group group)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;FLAGS")
     add_library(winnow-${group} OBJECT ${arg_SOURCES})
     target_compile_options(winnow-${group} PRIVATE ${arg_FLAGS})
-    set_target_properties(winnow-${group} PROPERTIES WN_SOURCES "${arg_SOURCES}" WN_FLAGS "${arg_FLAGS}")
+    set_target_properties(winnow-${group} PROPERTIES WN_SOURCES "${arg_SOURCES}" WN_FLAGS "${arg_FLAGS}"
+                          C_VISIBILITY_PRESET hidden)
 endfunction()
 
 # Compiles the SIMD sources for one ISA, with the flags that follow its name. Kernels see 32-bit data as floats or as

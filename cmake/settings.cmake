@@ -3,6 +3,9 @@
 
 if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    # A project that names no build type does not mean its kernels to be ten times slower.
+    add_compile_options(-O2 -DNDEBUG)
 endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -24,6 +27,37 @@ if(WINNOW_SANITIZE)
     add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address,undefined)
 endif()
+
+if(WINNOW_STATIC)
+    set(WINNOW_SHARED OFF)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a)
+    add_link_options(-static)
+endif()
+
+# 32-bit Linux would otherwise refuse files, and file systems, with large numbers.
+if(CMAKE_SIZEOF_VOID_P EQUAL 4)
+    add_compile_definitions(_FILE_OFFSET_BITS=64)
+endif()
+
+# Sets `result` to whether an option that is ON, OFF or AUTO is in force, given whether its library was found.
+function(wn_settle option found what result)
+    if(${option} AND NOT ${option} STREQUAL "AUTO" AND NOT ${found})
+        message(FATAL_ERROR "${option} is on, but ${what} was not found. Install it, or pass -D${option}=OFF.")
+    elseif(${option} AND ${found})
+        set(${result} ON PARENT_SCOPE)
+    else()
+        message(STATUS "Winnow: building without ${what}")
+        set(${result} OFF PARENT_SCOPE)
+    endif()
+endfunction()
+
+if(WINNOW_OPENMP)
+    find_package(OpenMP QUIET COMPONENTS C)
+endif()
+wn_settle(WINNOW_OPENMP OpenMP_C_FOUND OpenMP WINNOW_OPENMP)
+
+# For code that reads, plans and describes, and has no loop over data.
+set(WN_FOR_SIZE $<$<NOT:$<CONFIG:Debug>>:-Os>)
 
 # Inside the project, headers are named from runtime/ ("ops/op.h") or from the top ("tuner/check/check.h").
 include_directories(${PROJECT_SOURCE_DIR}/runtime/include ${PROJECT_SOURCE_DIR}/runtime ${PROJECT_SOURCE_DIR})

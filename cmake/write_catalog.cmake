@@ -19,7 +19,7 @@ endfunction()
 
 # Of core/, kernels run only arithmetic and conversions. The rest of it words errors and finds devices, and ops/testing
 # makes inputs for checks.
-set(FOLLOWED "^#include \"(ops/|variants/|core/(common|dtype|minifloat|random)\\.h)")
+set(FOLLOWED "^#include \"(ops/|variants/|core/(common|dtype|minifloat)\\.h)")
 
 # Warnings, debugging information and the name of the build's folder change no instruction.
 string(REGEX MATCHALL "[^ ;]+" TOOLCHAIN "${TOOLCHAIN}")
@@ -78,6 +78,10 @@ endforeach()
 fingerprint("${OP_SOURCES}" "" parts_fingerprint)
 
 foreach(group IN LISTS GROUPS)
+    if(SOURCES_${group} MATCHES "/simd/extras\\.c")
+        string(APPEND declarations "extern const struct wn_extras wn_extras_${group};\n"
+                                   "const void *const ${FUNCTION}_${group} = &wn_extras_${group};\n")
+    endif()
     foreach(source IN LISTS SOURCES_${group})
         names_in(${source} VARIANT names)
         if(names)

@@ -1,6 +1,10 @@
-find_package(SQLite3 3.24 REQUIRED)
+find_package(SQLite3 3.24)
+if(NOT SQLite3_FOUND)
+    message(FATAL_ERROR "The tuner needs SQLite (libsqlite3-dev). For the runtime alone, pass -DWINNOW_TUNER=OFF.")
+endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(winnow-db STATIC ${sources})
 target_compile_definitions(winnow-db PRIVATE _POSIX_C_SOURCE=200809L)
 target_link_libraries(winnow-db PUBLIC winnow SQLite::SQLite3)
+wn_publish(winnow-db db db)

@@ -133,6 +133,10 @@ void wn_db_close(wn_db *db) {
     wn_release(&allocator, db);
 }
 
+void wn_db_set_emulated(wn_db *db, bool emulated) {
+    db->emulated = emulated;
+}
+
 const char *wn_db_path(const wn_db *db) {
     return db->path;
 }

@@ -21,6 +21,9 @@ void wn_db_close(wn_db *db);
 
 const char *wn_db_path(const wn_db *db);
 
+/* Labels the comparisons, rules and rooflines that it stores from now on as "simulated". */
+void wn_db_set_emulated(wn_db *db, bool emulated);
+
 /* In the records below, a figure that was not obtained is NAN, and is stored as NULL. */
 
 #define WN_MAX_COUNTERS 8

@@ -63,16 +63,10 @@ wn_stored_device wn_db_identity(wn_db *db, const wn_device *device) {
     return found;
 }
 
-/* The later the first field that differs, the more alike. */
-static int likeness(const char *id, const char *other) {
-    const wn_device_field field = wn_device_difference(id, other);
-    return field == WN_FIELD_NONE ? WN_FIELD_FREQUENCY + 1 : (int)field;
-}
-
 static bool keep_nearest(sqlite3_stmt *row, void *user) {
     search *self = user;
     const wn_stored_device stored = read_device(row);
-    if (!*self->found->id || likeness(self->id, stored.id) > likeness(self->id, self->found->id))
+    if (!*self->found->id || wn_device_likeness(self->id, stored.id) > wn_device_likeness(self->id, self->found->id))
         *self->found = stored;
     return true;
 }
@@ -127,6 +121,42 @@ wn_status wn_db_device_id(wn_db *db, const wn_device *device, int64_t *id, wn_er
 static bool keep_row(sqlite3_stmt *row, void *found) {
     *(wn_stored_device *)found = read_device(row);
     return true;
+}
+
+wn_status wn_db_device_at(wn_db *db, int64_t index, wn_stored_device *found, wn_error *error) {
+    *found = (wn_stored_device){""};
+    return wn_sql_each(db, SQL(SELECT_DEVICES " ORDER BY identity LIMIT 1 OFFSET ?", SQL_INT(index)), keep_row, found,
+                       error);
+}
+
+static bool list_name(sqlite3_stmt *row, void *user) {
+    wn_text *text = user;
+    const wn_stored_device device = read_device(row);
+    wn_print(text, "%s%s", text->length ? ", " : "", *device.name ? device.name : device.id);
+    return true;
+}
+
+wn_status wn_db_named_device(wn_db *db, const char *name, wn_stored_device *found, wn_error *error) {
+    *found = (wn_stored_device){""};
+    WN_TRY(wn_sql_each(db, SQL(SELECT_DEVICES " WHERE ?1 IN (name, identity) ORDER BY name IS ?1", SQL_TEXT(name)),
+                       keep_row, found, error));
+    if (*found->id)
+        return WN_OK;
+    char names[1024];
+    wn_text text = wn_text_over(names, sizeof names);
+    WN_TRY(wn_sql_each(db, (wn_sql){SELECT_DEVICES " ORDER BY identity"}, list_name, &text, error));
+    return wn_fail(error, WN_ERROR_ARGUMENT, "%s: it has no device \"%s\"; it has %s", db->path, name,
+                   text.length ? names : "none");
+}
+
+wn_device wn_device_of(const wn_stored_device *stored) {
+    wn_device device = {.features = wn_features_named(stored->features), .top_mhz = stored->top_mhz};
+    memcpy(device.id, stored->id, sizeof device.id);
+    memcpy(device.architecture, stored->architecture, sizeof device.architecture);
+    memcpy(device.cpu, stored->cpu, sizeof device.cpu);
+    memcpy(device.board, stored->board, sizeof device.board);
+    memcpy(device.cache_bytes, stored->cache_bytes, sizeof device.cache_bytes);
+    return device;
 }
 
 static wn_status set_name(wn_db *db, const wn_device *device, const char *name, wn_error *error) {

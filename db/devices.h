@@ -21,6 +21,14 @@ wn_status wn_db_find_device(wn_db *db, const wn_device *device, wn_stored_device
 /* Of the devices that have winners, the one that is most like this one. */
 wn_status wn_db_nearest_device(wn_db *db, const wn_device *device, wn_stored_device *found, wn_error *error);
 
+/* The device with this name or id. The error for none lists those that there are. */
+wn_status wn_db_named_device(wn_db *db, const char *name, wn_stored_device *found, wn_error *error);
+
+/* In the order of their ids; past the last, found->id is empty. */
+wn_status wn_db_device_at(wn_db *db, int64_t index, wn_stored_device *found, wn_error *error);
+
+wn_device wn_device_of(const wn_stored_device *stored);
+
 /* Fails unless a device may have this name. */
 wn_status wn_check_device_name(const char *name, wn_error *error);
 

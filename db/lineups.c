@@ -30,9 +30,9 @@ static wn_status add_comparison(wn_db *db, const wn_comparison *c, const wn_db_i
         SQL("INSERT INTO comparisons (run_id, setting_id, name, graph, signature, decision, detail, hurried, method,"
             " default_us, tuned_us, pairs, speedup, speedup_low, speedup_high, leader, leader_speedup, difference,"
             " outputs_match, recorded_at)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'measured', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " WN_SQL_NOW ")",
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " WN_SQL_NOW ")",
             SQL_INT(ids->run), SQL_INT(ids->setting), SQL_TEXT(c->name), SQL_HASH(c->graph_hash),
-            SQL_HASH(c->signature), SQL_TEXT(c->decision), SQL_TEXT(c->detail), SQL_INT(c->hurried),
+            SQL_HASH(c->signature), SQL_TEXT(c->decision), SQL_TEXT(c->detail), SQL_INT(c->hurried), SQL_METHOD(db),
             SQL_REAL(c->default_us), SQL_REAL(c->tuned_us), SQL_INT(c->speedup.pairs), SQL_REAL(c->speedup.median),
             SQL_REAL(c->speedup.low), SQL_REAL(c->speedup.high), SQL_TEXT(c->leader), SQL_REAL(c->leader_speedup),
             SQL_REAL(c->difference), SQL_INT(c->outputs_match)),

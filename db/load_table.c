@@ -4,7 +4,6 @@
 #include <winnow/db.h>
 
 #include "db/devices.h"
-#include "db/table_writer.h"
 
 typedef struct gathering {
     wn_row_list *rows;
@@ -43,37 +42,42 @@ static const char fault_query[] =
     " AND NOT EXISTS (SELECT 1 FROM races later JOIN runs lu ON lu.id = later.run_id WHERE later.id > r.id"
     "  AND (later.problem_id, later.setting_id, lu.device_id) = (r.problem_id, r.setting_id, u.device_id))";
 
+static const char check_query[] =
+    "SELECT v.name, v.fingerprint || ' ' || p.key, " WN_SETTING_COLUMNS
+    " FROM winners w JOIN devices d ON d.id = w.device_id JOIN problems p ON p.id = w.problem_id"
+    " JOIN settings s ON s.id = w.setting_id JOIN measurements m ON m.id = w.measurement_id"
+    " JOIN variants v ON v.id = m.variant_id"
+    " WHERE d.identity = ? AND v.family = 'plugin' AND v.fingerprint <> '0000000000000000'";
+
 static wn_status gather_all(wn_db *db, const wn_device *device, wn_row_list *rows, wn_error *error) {
     WN_TRY(wn_db_gather_rows(db, SQL(WINNERS, SQL_DEVICE(db, device)), WN_ROW_WINNER, rows, error));
     WN_TRY(wn_db_gather_rows(db, SQL(fault_query, SQL_DEVICE(db, device)), WN_ROW_FAULT, rows, error));
+    WN_TRY(wn_db_gather_rows(db, SQL(check_query, SQL_DEVICE(db, device)), WN_ROW_CHECK, rows, error));
     WN_TRY(wn_db_lineup_rows(db, device, rows, error));
     return wn_db_rule_rows(db, device, rows, error);
 }
 
 /* Makes the table if `status` is WN_OK, and releases the rows either way. */
-static wn_status finish_table(wn_db *db, const char *device_id, wn_row_list *rows, wn_status status, wn_table **table,
-                              wn_error *error) {
-    void *bytes = NULL;
-    size_t size = 0;
+static wn_status finish_table(wn_db *db, const wn_device *device, const char *name, wn_row_list *rows, wn_status status,
+                              wn_table **table, wn_error *error) {
     if (status == WN_OK)
-        status = wn_table_write(&db->allocator, device_id, rows->items, rows->count, &bytes, &size, error);
+        status = wn_table_of(&db->allocator, (wn_device_rows){*device, name, rows->items, rows->count}, table, error);
     wn_release(&db->allocator, rows->items);
     wn_pool_release(&rows->texts);
-    return status == WN_OK ? wn_table_adopt(&db->allocator, bytes, size, table, error) : status;
+    return status;
 }
 
 /* One transaction, so that a lineup is read with the winners that it was made for. A table with nothing for this device
- * bears the id of the nearest that has winners, so that each plan's reason says how the two differ. */
+ * has an empty section of the nearest that has winners, so that each plan's reason says how the two differ. */
 wn_status wn_db_make_table(wn_db *db, const wn_device *device, wn_table **table, wn_error *error) {
     wn_row_list rows = {.texts = {.allocator = &db->allocator}};
     WN_TRY(wn_sql_script(db, "BEGIN", error));
     wn_status status = gather_all(db, device, &rows, error);
-    wn_stored_device nearest = {""};
-    if (status == WN_OK && !rows.count)
-        status = wn_db_nearest_device(db, device, &nearest, error);
-    const bool is_whole_id = strlen(nearest.id) == sizeof nearest.id - 1;
-    return finish_table(db, is_whole_id ? nearest.id : device->id, &rows, wn_sql_finish(db, status, error), table,
-                        error);
+    wn_stored_device stored = {""};
+    if (status == WN_OK)
+        status = (rows.count ? wn_db_find_device : wn_db_nearest_device)(db, device, &stored, error);
+    const wn_device owner = strlen(stored.id) == sizeof stored.id - 1 ? wn_device_of(&stored) : *device;
+    return finish_table(db, &owner, stored.name, &rows, wn_sql_finish(db, status, error), table, error);
 }
 
 wn_status wn_db_make_table_of(wn_db *db, const wn_device *device, const char *const *keys, size_t count,
@@ -83,7 +87,7 @@ wn_status wn_db_make_table_of(wn_db *db, const wn_device *device, const char *co
     for (size_t i = 0; i < count && status == WN_OK; i++)
         status = wn_db_gather_rows(db, SQL(WINNERS " AND p.key = ?", SQL_DEVICE(db, device), SQL_TEXT(keys[i])),
                                    WN_ROW_WINNER, &rows, error);
-    return finish_table(db, device->id, &rows, status, table, error);
+    return finish_table(db, device, NULL, &rows, status, table, error);
 }
 
 wn_status wn_db_load_table(const wn_allocator *allocator, const char *path, wn_table **table, wn_error *error) {
@@ -97,4 +101,55 @@ wn_status wn_db_load_table(const wn_allocator *allocator, const char *path, wn_t
     const wn_status status = wn_db_make_table(db, &device, table, error);
     wn_db_close(db);
     return status;
+}
+
+static wn_status export_device(wn_db *db, const wn_stored_device *stored, bool named, wn_export *all, wn_error *error) {
+    for (size_t i = 0; i < all->count; i++)
+        if (strcmp(all->items[i].device.id, stored->id) == 0)
+            return WN_OK;
+    wn_device_rows made = {wn_device_of(stored), wn_pool_copy(&all->texts, stored->name, strlen(stored->name))};
+    if (!made.name || !WN_GROW(all->texts.allocator, all))
+        return wn_out_of_memory(error);
+    wn_row_list rows = {.texts = all->texts};
+    const wn_status status = gather_all(db, &made.device, &rows, error);
+    all->texts = rows.texts;
+    made.rows = rows.items;
+    made.count = rows.count;
+    if (made.count)
+        all->items[all->count++] = made;
+    else
+        wn_release(all->texts.allocator, made.rows);
+    WN_TRY(status);
+    if (named && !made.count)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s: it has no results for the device %s; run winnow tune there",
+                       db->path, *stored->name ? stored->name : stored->id);
+    return WN_OK;
+}
+
+static wn_status export_devices(wn_db *db, const char *const *names, size_t name_count, wn_export *all,
+                                wn_error *error) {
+    wn_stored_device stored = {""};
+    for (size_t i = 0; i < name_count; i++) {
+        WN_TRY(wn_db_named_device(db, names[i], &stored, error));
+        WN_TRY(export_device(db, &stored, true, all, error));
+    }
+    for (int64_t index = 0; !name_count; index++) {
+        WN_TRY(wn_db_device_at(db, index, &stored, error));
+        if (!*stored.id)
+            break;
+        WN_TRY(export_device(db, &stored, false, all, error));
+    }
+    return WN_OK;
+}
+
+wn_status wn_db_export(wn_db *db, const char *const *names, size_t name_count, wn_export *all, wn_error *error) {
+    WN_TRY(wn_sql_script(db, "BEGIN", error));
+    return wn_sql_finish(db, export_devices(db, names, name_count, all, error), error);
+}
+
+void wn_export_release(wn_export *all) {
+    for (size_t i = 0; i < all->count; i++)
+        wn_release(all->texts.allocator, all->items[i].rows);
+    wn_release(all->texts.allocator, all->items);
+    wn_pool_release(&all->texts);
 }

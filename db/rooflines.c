@@ -12,14 +12,15 @@ wn_status wn_db_add_roofline(wn_db *db, const wn_device *device, const wn_roofli
     wn_db_ids ids;
     WN_TRY(wn_db_begin(db, device, &(wn_setting){roofline->threads, roofline->core_kind, WN_NUMERICS_STANDARD}, &ids,
                        error));
-    const wn_status status = wn_sql_run(
-        db,
-        SQL("INSERT INTO rooflines (run_id, setting_id, method, " FIGURES ", recorded_at)"
-            " VALUES (?, ?, 'measured', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " WN_SQL_NOW ")",
-            SQL_INT(ids.run), SQL_INT(ids.setting), SQL_REAL(roofline->f32_gflops), SQL_REAL(roofline->f64_gflops),
-            SQL_REAL(bytes[0]), SQL_REAL(bytes[1]), SQL_REAL(bytes[2]), SQL_REAL(gbps[0]), SQL_REAL(gbps[1]),
-            SQL_REAL(gbps[2]), SQL_REAL(gbps[WN_LEVEL_MEMORY]), SQL_REAL(roofline->team_us)),
-        error);
+    const wn_status status =
+        wn_sql_run(db,
+                   SQL("INSERT INTO rooflines (run_id, setting_id, method, " FIGURES ", recorded_at)"
+                       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, " WN_SQL_NOW ")",
+                       SQL_INT(ids.run), SQL_INT(ids.setting), SQL_METHOD(db), SQL_REAL(roofline->f32_gflops),
+                       SQL_REAL(roofline->f64_gflops), SQL_REAL(bytes[0]), SQL_REAL(bytes[1]), SQL_REAL(bytes[2]),
+                       SQL_REAL(gbps[0]), SQL_REAL(gbps[1]), SQL_REAL(gbps[2]), SQL_REAL(gbps[WN_LEVEL_MEMORY]),
+                       SQL_REAL(roofline->team_us)),
+                   error);
     return wn_db_finish(db, status, &ids, error);
 }
 

@@ -79,10 +79,10 @@ static wn_status add_rule(wn_db *db, const wn_rule *rule, int64_t device, int64_
     int64_t id;
     WN_TRY(wn_sql_insert(db,
                          SQL("INSERT INTO rules (rule_set_id, box, margin, fitted, held_out, mean_loss, worst_loss,"
-                             " default_loss, method) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 'measured')",
+                             " default_loss, method) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                              SQL_INT(set), SQL_TEXT(box), SQL_REAL(rule->margin), SQL_INT(rule->fitted),
                              SQL_INT(rule->loss.count), SQL_REAL(rule->loss.mean), SQL_REAL(rule->loss.worst),
-                             SQL_REAL(rule->loss.default_mean)),
+                             SQL_REAL(rule->loss.default_mean), SQL_METHOD(db)),
                          &id, error));
     for (size_t i = 0; i < rule->option_count; i++)
         WN_TRY(add_option(db, &rule->options[i], device, id, error));

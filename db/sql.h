@@ -13,6 +13,7 @@ struct wn_db {
     wn_allocator allocator;
     sqlite3 *handle;
     int64_t run_id; /* 0 until this connection has stored something */
+    bool emulated;  /* the times that it stores were taken under an emulator */
     char path[];
 };
 
@@ -30,6 +31,8 @@ typedef struct wn_sql_value {
 #define SQL_REAL(value) ((wn_sql_value){WN_SQL_REAL, .real = (value)})
 #define SQL_TEXT(value) ((wn_sql_value){WN_SQL_TEXT, .text = (value)})
 #define SQL_HASH(value) ((wn_sql_value){WN_SQL_HASH, .hash = (value)})
+
+#define SQL_METHOD(db) SQL_TEXT((db)->emulated ? "simulated" : "measured")
 
 typedef struct wn_sql {
     const char *text;

@@ -1,14 +1,24 @@
 /* Runs a model with its winners, through the public interface alone:
  *
  *     winnow tune model.onnx
- *     run-model model.onnx winnow.db
+ *     winnow export -o device.wtab
+ *     run-model model.onnx device.wtab
  *
+ * With -DBUILT_IN_TABLE it takes no table's path, and is linked with the file from winnow export --format c instead.
  * So that it suits any model, each open dimension is 1, f32 inputs are all 1, and other inputs are all 0. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <winnow/winnow.h>
 
 enum { MAX_TENSORS = 64 };
+
+#ifdef BUILT_IN_TABLE
+#define OPERANDS "MODEL"
+#define ARGUMENT_COUNT 2
+#else
+#define OPERANDS "MODEL TABLE"
+#define ARGUMENT_COUNT 3
+#endif
 
 typedef struct application {
     wn_table *table;
@@ -25,9 +35,15 @@ static bool give_up(application *app, const char *message) {
 }
 
 /* Once, at start-up. */
-static bool load(application *app, const char *model_path, const char *database_path) {
-    if (wn_db_load_table(NULL, database_path, &app->table, &app->error) != WN_OK)
+static bool load(application *app, const char *model_path, const char *table_path) {
+#ifdef BUILT_IN_TABLE
+    (void)table_path;
+    if (wn_table_open_bytes(NULL, wn_exported_table, wn_exported_table_size, &app->table, &app->error) != WN_OK)
         return false;
+#else
+    if (wn_table_open(NULL, table_path, &app->table, &app->error) != WN_OK)
+        return false;
+#endif
     wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
     options.table = app->table;
     if (wn_context_create(&options, &app->context, &app->error) != WN_OK ||
@@ -63,6 +79,8 @@ static bool run(application *app) {
 }
 
 static void report(const application *app) {
+    /* A table that cannot serve fails nothing, so this is the line to log. */
+    printf("%s\n", wn_context_table_status(app->context)->reason);
     size_t winners = 0;
     for (size_t i = 0; i < wn_program_plan_count(app->program); i++)
         winners += wn_program_plan(app->program, i)->source == WN_SOURCE_WINNER;
@@ -78,8 +96,8 @@ static void report(const application *app) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 3) {
-        fprintf(stderr, "usage: run-model MODEL DATABASE\n");
+    if (argc != ARGUMENT_COUNT) {
+        fprintf(stderr, "usage: run-model " OPERANDS "\n");
         return 2;
     }
     application app = {0};

@@ -5,7 +5,8 @@
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/winnow
 build_packages=(build-essential cmake ninja-build pkg-config libsqlite3-dev libpapi-dev libhwloc-dev libjansson-dev)
-test_packages=("${build_packages[@]}" libcriterion-dev)
+test_packages=("${build_packages[@]}" libcriterion-dev libxxhash-dev)
+all_test_packages=("${test_packages[@]}" ccache dpkg-dev file git groff-base libdnnl-dev python3-venv)
 
 say() { printf '%s\n' "$*" >&2; }
 
@@ -35,6 +36,12 @@ provided() {
     ca-certificates) [[ -s /etc/ssl/certs/ca-certificates.crt ]] || ! command -v apt-get ;;
     gcc-aarch64-linux-gnu) command -v aarch64-linux-gnu-gcc ;;
     libc6-dev-arm64-cross) aarch64-linux-gnu-gcc -E -x c - <<<'#include <stdio.h>' ;;
+    gcc-arm-linux-gnueabihf) command -v arm-linux-gnueabihf-gcc ;;
+    libc6-dev-armhf-cross) arm-linux-gnueabihf-gcc -E -x c - <<<'#include <stdio.h>' ;;
+    dpkg-dev) command -v dpkg-shlibdeps ;;
+    groff-base) command -v groff ;;
+    libdnnl-dev) "${CC:-cc}" -E -x c - <<<'#include <oneapi/dnnl/dnnl_version.h>' ;;
+    libxxhash-dev) pkg-config --exists libxxhash ;;
     libcriterion-dev) pkg-config --exists criterion ;;
     libhwloc-dev) pkg-config --exists hwloc ;;
     libjansson-dev) pkg-config --exists jansson ;;
@@ -67,6 +74,11 @@ install_packages() {
     quietly "${apt[@]}" update || say "Could not update the package lists; trying with the old ones."
     quietly "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" ||
         die "could not install packages; as root, run: apt-get install ${missing[*]}"
+}
+
+# The tests of packages build the same sources again, in other folders.
+use_ccache() {
+    export CMAKE_C_COMPILER_LAUNCHER=ccache CCACHE_BASEDIR=$root
 }
 
 # configure PRESET [CMAKE OPTION...]: each preset in CMakePresets.json has its own folder.

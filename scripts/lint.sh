@@ -24,7 +24,7 @@ check_format() {
 }
 
 check_tidy() {
-    install_packages "${test_packages[@]}" clang-tidy
+    install_packages "${test_packages[@]}" libdnnl-dev clang-tidy
     # The build writes some of the headers that sources include.
     quietly build release -DWINNOW_TESTS=ON || return
     # clang refuses gcc's scheduling options.

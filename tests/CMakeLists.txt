@@ -23,8 +23,9 @@ function(wn_add_suite name)
                                WN_TEST_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                WN_TEST_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
     add_test(NAME ${name} COMMAND test-${name})
-    # Without this, Criterion passes a test that leaks.
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1)
+    # Without these, Criterion passes a test that leaks, and a suite whose tests the linker has dropped.
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1
+                         FAIL_REGULAR_EXPRESSION "Tested: 0 ")
 endfunction()
 
 foreach(folder support core ops graph formats dispatch memory variants bench)

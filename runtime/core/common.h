@@ -2,27 +2,11 @@
 #ifndef WN_CORE_COMMON_H
 #define WN_CORE_COMMON_H
 
-#include <winnow/base.h>
-
-#define WN_COUNT(array) (sizeof(array) / sizeof((array)[0]))
-
-/* Initialises a pointer and the count that follows it. */
-#define WN_LIST(array) array, WN_COUNT(array)
-
-/* Returns from the caller on any status but WN_OK. */
-#define WN_TRY(call)                                                                                                   \
-    do {                                                                                                               \
-        const wn_status wn_try_status = (call);                                                                        \
-        if (wn_try_status != WN_OK)                                                                                    \
-            return wn_try_status;                                                                                      \
-    } while (0)
+#include <winnow/op.h>
 
 #define WN_PRINTF(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 
 #define WN_PI 3.14159265358979323846
-
-/* Of scratch, arenas and packed constants: a cache line, and the widest vector. */
-#define WN_ALIGNMENT ((size_t)64)
 
 static inline int64_t wn_min(int64_t a, int64_t b) {
     return a < b ? a : b;

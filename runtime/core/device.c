@@ -1,5 +1,7 @@
 #include "core/device.h"
 
+#include <string.h>
+
 #include "core/identity.h"
 #include "core/platform.h"
 
@@ -13,8 +15,17 @@
 #define ARCHITECTURE "other"
 #endif
 
+static const char *const names[] = {"avx2", "avx512", "neon"};
+
+wn_features wn_features_named(const char *list) {
+    wn_features features = 0;
+    for (; *list; list += strcspn(list, ","), list += *list == ',')
+        for (size_t bit = 0; bit < WN_COUNT(names); bit++)
+            features |= (wn_features)wn_is_word(list, strcspn(list, ","), names[bit]) << bit;
+    return features;
+}
+
 void wn_print_features(wn_text *text, wn_features features) {
-    static const char *const names[] = {"avx2", "avx512", "neon"};
     const char *separator = "";
     for (size_t bit = 0; bit < WN_COUNT(names); bit++) {
         if (features >> bit & 1) {

@@ -6,13 +6,6 @@
 
 #define WN_DTYPE_COUNT (WN_F4E2M1 + 1)
 
-typedef uint32_t wn_dtype_set;
-
-#define WN_DTYPE_BIT(dtype) ((wn_dtype_set)1 << (dtype))
-
-#define WN_DTYPES_F32 WN_DTYPE_BIT(WN_F32)
-#define WN_DTYPES_HALF (WN_DTYPE_BIT(WN_F16) | WN_DTYPE_BIT(WN_BF16))
-#define WN_DTYPES_FLOAT (WN_DTYPES_F32 | WN_DTYPE_BIT(WN_F64) | WN_DTYPES_HALF)
 #define WN_DTYPES_FP8 (WN_DTYPE_BIT(WN_F8E4M3) | WN_DTYPE_BIT(WN_F8E5M2))
 #define WN_DTYPES_RARE_FLOAT                                                                                           \
     (WN_DTYPE_BIT(WN_F8E4M3FNUZ) | WN_DTYPE_BIT(WN_F8E5M2FNUZ) | WN_DTYPE_BIT(WN_F8E8M0) | WN_DTYPE_BIT(WN_F6E2M3) |   \

@@ -4,10 +4,6 @@
 
 #include "core/map.h"
 
-/* The features that count toward an id. This set never grows: a release that learns to detect one more must still find
- * the results that earlier ones stored. */
-#define IDENTIFYING_FEATURES (WN_FEATURE_AVX2 | WN_FEATURE_AVX512 | WN_FEATURE_NEON)
-
 /* The bits that each field has in an id, from the first. */
 static const int widths[] = {[WN_FIELD_CPU] = 24,
                              [WN_FIELD_FEATURES] = 4,
@@ -35,7 +31,7 @@ void wn_device_identify(wn_device *device) {
     text = wn_text_over(caches, sizeof caches);
     wn_print_ints(&text, WN_LIST(device->cache_bytes));
     const uint64_t parts[] = {[WN_FIELD_CPU] = digest(cpu, WN_FIELD_CPU),
-                              [WN_FIELD_FEATURES] = device->features & IDENTIFYING_FEATURES,
+                              [WN_FIELD_FEATURES] = device->features & WN_IDENTIFYING_FEATURES,
                               [WN_FIELD_CACHES] = digest(caches, WN_FIELD_CACHES),
                               [WN_FIELD_BOARD] = *device->board ? digest(device->board, WN_FIELD_BOARD) : 0,
                               [WN_FIELD_FREQUENCY] = frequency_step(device->top_mhz)};
@@ -74,6 +70,11 @@ wn_device_field wn_device_difference(const char *id, const char *other) {
         b <<= widths[field];
     }
     return WN_FIELD_NONE;
+}
+
+int wn_device_likeness(const char *id, const char *other) {
+    const wn_device_field field = wn_device_difference(id, other);
+    return field == WN_FIELD_NONE ? WN_FIELD_FREQUENCY + 1 + (strcmp(id, other) == 0) : (int)field;
 }
 
 const char *wn_table_refusal(wn_device_field field) {

@@ -10,6 +10,10 @@
 
 #include "core/device.h"
 
+/* The features that count toward an id. This set never grows: a release that learns to detect one more must still find
+ * the results that earlier ones stored. */
+#define WN_IDENTIFYING_FEATURES (WN_FEATURE_AVX2 | WN_FEATURE_AVX512 | WN_FEATURE_NEON)
+
 /* Sets the id from the other fields. */
 void wn_device_identify(wn_device *device);
 
@@ -26,6 +30,9 @@ typedef enum wn_device_field {
  * where both know it. Frequencies within 9% are the same, and those more than 19% apart are not. Any text may be given.
  */
 wn_device_field wn_device_difference(const char *id, const char *other);
+
+/* Higher the later the first field that differs, and highest for equal ids. */
+int wn_device_likeness(const char *id, const char *other);
 
 /* "the table is for another device: its board differs", and so on; NULL for WN_FIELD_NONE. */
 const char *wn_table_refusal(wn_device_field field);

@@ -33,6 +33,20 @@ void wn_platform_unmap(wn_mapping *mapping);
 /* Gives back the resident pages within a range of a mapping. They are read again from the file if touched. */
 void wn_platform_drop_pages(const void *data, size_t size);
 
+/* Adds text to the end of a file, which is created if need be, in one write. If the file still ends at *end, the first
+ * `known` bytes are left out. Sets *end. */
+wn_status wn_platform_append(const char *path, const char *text, size_t known, int64_t *end, wn_error *error);
+
+/* A shared object, one of its functions, and a hash of its code and data that stripping does not change. */
+typedef struct wn_shared_object {
+    void *handle;
+    void (*function)(void);
+    uint64_t hash;
+} wn_shared_object;
+
+wn_status wn_platform_load(const char *path, const char *function, wn_shared_object *object, wn_error *error);
+void wn_platform_unload(wn_shared_object *object);
+
 /* Starts as {0}. Not recursive, and never taken during a run. */
 typedef struct wn_lock {
     int held;

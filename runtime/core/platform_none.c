@@ -37,6 +37,20 @@ void wn_platform_drop_pages(const void *data, size_t size) {
     (void)size;
 }
 
+wn_status wn_platform_append(const char *path, const char *text, size_t known, int64_t *end, wn_error *error) {
+    (void)text, (void)known, (void)end;
+    return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s: this platform has no files", path);
+}
+
+wn_status wn_platform_load(const char *path, const char *function, wn_shared_object *object, wn_error *error) {
+    (void)function, (void)object;
+    return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s: this platform has no shared objects; link the plug-in", path);
+}
+
+void wn_platform_unload(wn_shared_object *object) {
+    (void)object;
+}
+
 void wn_lock_acquire(wn_lock *lock) {
     (void)lock;
 }

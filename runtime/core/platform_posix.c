@@ -1,4 +1,4 @@
-/* Linux. */
+/* Linux, with nothing that Android's C library lacks. */
 #define _GNU_SOURCE
 
 #include <errno.h>
@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -13,8 +14,6 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
-#elif defined(__aarch64__)
-#include <sys/auxv.h>
 #endif
 
 #include "core/error.h"
@@ -22,7 +21,7 @@
 #include "core/platform_sysfs.h"
 
 const char *wn_platform_environment(const char *name) {
-    return secure_getenv(name);
+    return getauxval(AT_SECURE) ? NULL : getenv(name);
 }
 
 /* Memory */
@@ -51,9 +50,16 @@ const wn_allocator *wn_platform_allocator(void) {
     return &allocator;
 }
 
+/* Most are held for an instant, and some while weights are packed. */
 void wn_lock_acquire(wn_lock *lock) {
-    while (__atomic_exchange_n(&lock->held, 1, __ATOMIC_ACQUIRE))
-        nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    enum { SPINS = 1000 };
+    int looks = 0;
+    while (__atomic_load_n(&lock->held, __ATOMIC_RELAXED) || __atomic_exchange_n(&lock->held, 1, __ATOMIC_ACQUIRE)) {
+        if (looks < SPINS)
+            looks++;
+        else
+            nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
+    }
 }
 
 void wn_lock_release(wn_lock *lock) {
@@ -104,6 +110,22 @@ void wn_platform_drop_pages(const void *data, size_t size) {
         madvise((char *)data + skipped, (size - skipped) & ~(page - 1), MADV_DONTNEED);
 }
 
+/* A part of a line would spoil the file, so a short write is taken back. */
+wn_status wn_platform_append(const char *path, const char *text, size_t known, int64_t *end, wn_error *error) {
+    const int file = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    if (file < 0)
+        return wn_fail(error, WN_ERROR_IO, "%s: %s", path, strerror(errno));
+    const off_t size = lseek(file, 0, SEEK_END);
+    text += size >= 0 && size == *end ? known : 0;
+    const ssize_t length = (ssize_t)strlen(text), written = write(file, text, (size_t)length);
+    int cause = written < 0 ? errno : written < length ? ENOSPC : 0;
+    if (cause && written > 0 && size >= 0 && ftruncate(file, size) != 0)
+        cause = errno;
+    close(file);
+    *end = size + written;
+    return cause ? wn_fail(error, WN_ERROR_IO, "%s: %s", path, strerror(cause)) : WN_OK;
+}
+
 /* The device */
 
 #if defined(__x86_64__)
@@ -123,13 +145,17 @@ static void describe_cpu(wn_device *device) {
     wn_text text = wn_text_over(device->cpu, sizeof device->cpu);
     wn_print(&text, "%.*s (family %u, model %u)", (int)length, name, family, model);
 
-    /* These also ask whether the operating system saves the registers. */
-    __builtin_cpu_init();
-    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !(signature[2] & bit_F16C))
+    /* The operating system must save the registers too: bits 1 and 2 of XCR0 for AVX, and 5 to 7 for AVX-512. */
+    const unsigned basic = bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C;
+    const unsigned wide = bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL;
+    unsigned extended[4] = {0}, saved;
+    __get_cpuid_count(7, 0, &extended[0], &extended[1], &extended[2], &extended[3]);
+    if ((signature[2] & basic) != basic || !(extended[1] & bit_AVX2))
         return;
-    device->features |= WN_FEATURE_AVX2;
-    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl"))
+    __asm__ volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+    if ((saved & 0x06) == 0x06)
+        device->features |= WN_FEATURE_AVX2;
+    if ((saved & 0xe6) == 0xe6 && (extended[1] & wide) == wide)
         device->features |= WN_FEATURE_AVX512;
 }
 

@@ -289,8 +289,25 @@ static wn_status add_child(wn_plan_builder *plan, const wn_problem *child, const
     return remember(b, build_child(b->build, &finished, inputs, outputs));
 }
 
-static const struct wn_builder_calls calls = {decline, need_dense, input,       output,   scratch,
-                                              pack,    add_step,   start_child, add_child};
+static void *own(wn_plan_builder *plan, const wn_resource *resource, const void *argument) {
+    builder *b = inside(plan);
+    wn_plan *made = b->build->plan;
+    if (!made || b->status != WN_OK)
+        return NULL;
+    if (!WN_GROW(made->pool.allocator, &made->owned)) {
+        remember(b, wn_out_of_memory(b->build->error));
+        return NULL;
+    }
+    void *object = resource->create(argument);
+    if (!object)
+        remember(b, declined(b->build, "could not create what it needs"));
+    else if (resource->destroy)
+        made->owned.items[made->owned.count++] = (wn_owned){object, resource->destroy};
+    return object;
+}
+
+static const wn_builder_calls calls = {decline, need_dense, input,       output,    scratch,
+                                       pack,    add_step,   start_child, add_child, own};
 
 /* Preparing */
 

@@ -3,7 +3,8 @@
 #include <string.h>
 #include <winnow/custom.h>
 
-#include "core/platform.h"
+#include "dispatch/table.h"
+#include "dispatch/tally.h"
 
 static wn_status check_options(const wn_context_options *options, wn_error *error) {
     if (!options->catalog)
@@ -66,8 +67,35 @@ static wn_status adopt_custom_ops(wn_context *context, const wn_context_options 
     return WN_OK;
 }
 
-static wn_status fill_context(wn_context *context, const wn_context_options *options, wn_error *error) {
+void wn_context_use_table(wn_context *context, const wn_table *table) {
+    context->table = table;
+    context->section = wn_table_section_for(table, &context->device);
+}
+
+static wn_status adopt_table(wn_context *context, const wn_context_options *options, wn_error *error) {
+    static const wn_status failures[] = {[WN_TABLE_INCOMPATIBLE] = WN_ERROR_UNSUPPORTED,
+                                         [WN_TABLE_UNREADABLE] = WN_ERROR_IO,
+                                         [WN_TABLE_DAMAGED] = WN_ERROR_FORMAT,
+                                         [WN_TABLE_NEWER] = WN_ERROR_UNSUPPORTED};
+    wn_context_use_table(context, options->table);
+    wn_table_status *status = wn_pool_allocate(&context->pool, 1, sizeof *status);
+    if (!status || !wn_table_report(options->table, &context->section, &context->device, &context->pool, status))
+        return wn_out_of_memory(error);
+    context->table_status = status;
+    return options->strict && failures[status->state] ? wn_fail(error, failures[status->state], "%s", status->reason)
+                                                      : WN_OK;
+}
+
+/* Constants are folded by running plans, so another device's variants count only where this one has their features. */
+static wn_status fill_context(wn_context *context, const wn_context_options *options, const wn_device *device,
+                              wn_error *error) {
     wn_device_detect(&context->device);
+    const wn_features own = context->device.features;
+    if (device)
+        context->device = *device;
+    WN_TRY(adopt_table(context, options, error));
+    context->device.features &= own;
+    WN_TRY(wn_tally_start(context, options->record_misses, error));
     context->plugins = wn_pool_allocate(&context->pool, options->plugin_count, sizeof *context->plugins);
     if (!context->plugins)
         return wn_out_of_memory(error);
@@ -80,6 +108,11 @@ static wn_status fill_context(wn_context *context, const wn_context_options *opt
 }
 
 wn_status wn_context_create(const wn_context_options *options, wn_context **context, wn_error *error) {
+    return wn_context_create_for(options, NULL, context, error);
+}
+
+wn_status wn_context_create_for(const wn_context_options *options, const wn_device *device, wn_context **context,
+                                wn_error *error) {
     if (!context)
         return wn_fail(error, WN_ERROR_ARGUMENT, "wn_context_create: context is NULL");
     *context = NULL;
@@ -103,11 +136,10 @@ wn_status wn_context_create(const wn_context_options *options, wn_context **cont
         .max_memory = given.max_memory,
         .flush_denormals = given.flush_denormals,
         .catalog = given.catalog,
-        .table = given.table,
         .entries_by_name.allocator = &made->allocator,
         .pool.allocator = &made->allocator,
     };
-    const wn_status status = fill_context(made, &given, error);
+    const wn_status status = fill_context(made, &given, device, error);
     if (status == WN_OK)
         *context = made;
     else
@@ -119,6 +151,7 @@ void wn_context_destroy(wn_context *context) {
     if (!context)
         return;
     const wn_allocator allocator = context->allocator;
+    wn_tally_release(context->tally);
     wn_map_release(&context->entries_by_name);
     wn_pool_release(&context->pool);
     wn_release(&allocator, context);
@@ -126,6 +159,10 @@ void wn_context_destroy(wn_context *context) {
 
 int wn_context_threads(const wn_context *context) {
     return context ? context->setting.threads : 0;
+}
+
+const wn_table_status *wn_context_table_status(const wn_context *context) {
+    return context ? context->table_status : NULL;
 }
 
 wn_context_options wn_context_options_of(const wn_context *context) {

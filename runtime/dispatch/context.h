@@ -6,19 +6,8 @@
 
 #include "core/map.h"
 #include "core/memory.h"
+#include "dispatch/section.h"
 #include "ops/variant.h"
-
-#define WN_MAX_THREADS 1024
-#define WN_MAX_CORE_KIND 255
-
-/* What a winner depends on besides its key and device. */
-typedef struct wn_setting {
-    int threads;
-    int core_kind; /* 0 where cores are not told apart */
-    wn_numerics numerics;
-    bool streamed; /* constants come from memory on each run, not from the caches */
-    bool paced;    /* runs come with idle time between them */
-} wn_setting;
 
 typedef struct wn_patterns {
     const char **items;
@@ -46,6 +35,12 @@ typedef struct wn_entry_range {
     size_t count;
 } wn_entry_range;
 
+/* Hears of each op, reader, importer and pass that models need, by the name of its symbol without "wn_". */
+typedef struct wn_listener {
+    void (*needs)(void *user, const char *kind, const char *name);
+    void *user;
+} wn_listener;
+
 struct wn_context {
     wn_allocator allocator;
     wn_device device;
@@ -58,7 +53,11 @@ struct wn_context {
     struct wn_policy *policy; /* pins, and what the environment says: see dispatch/policy.h */
     const wn_catalog *catalog, **plugins;
     size_t plugin_count;
-    const wn_table *table;
+    const wn_table *table; /* change it with wn_context_use_table */
+    wn_section section;
+    const wn_table_status *table_status; /* of the table that it was created with */
+    struct wn_tally *tally;              /* all that changes: see dispatch/tally.h */
+    const wn_listener *listener;         /* or NULL */
     const wn_team *team;
     const wn_op **ops;
     size_t op_count;
@@ -69,6 +68,18 @@ struct wn_context {
     size_t custom_op_count;
     wn_pool pool;
 };
+
+/* A context that plans as another device would, as far as this one can run its variants. With NULL, for this one. */
+wn_status wn_context_create_for(const wn_context_options *options, const wn_device *device, wn_context **context,
+                                wn_error *error);
+
+/* For a context, or a copy of one, that no other thread uses. `table` may be NULL. */
+void wn_context_use_table(wn_context *context, const wn_table *table);
+
+static inline void wn_context_needs(const wn_context *context, const char *kind, const char *name) {
+    if (context->listener)
+        context->listener->needs(context->listener->user, kind, name);
+}
 
 /* Options that make the same context again. They point into it. */
 wn_context_options wn_context_options_of(const wn_context *context);

@@ -2,12 +2,10 @@
  * default and reference. */
 #include <string.h>
 
-#include "core/identity.h"
 #include "dispatch/faults.h"
 #include "dispatch/lineup.h"
 #include "dispatch/policy.h"
 #include "dispatch/rules.h"
-#include "dispatch/table.h"
 #include "dispatch/winner.h"
 
 static uint64_t hash_operand(uint64_t hash, const wn_operand *operand) {
@@ -148,24 +146,30 @@ static const wn_pin *find_pin(const wn_build *build, const wn_problem *problem, 
 
 /* Deciding */
 
-/* Gives the reason either way. */
-static bool find_tuned(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
-    const wn_context *context = build->context;
-    decision->reason = "no table is loaded";
-    if (!context->table && !build->lineup)
-        return false;
-    char key[WN_PROBLEM_TEXT_SIZE];
-    wn_problem_key(problem, key, sizeof key);
+static bool find_listed(const wn_build *build, const wn_problem *problem, const char *key, wn_decision *decision) {
     wn_decision listed;
     if (wn_lineup_choice(build, key, &listed) && !wn_weigh(build, problem, &listed.choice).declined) {
         *decision = listed;
         return true;
     }
-    if (!context->table)
-        return false;
-    decision->reason = wn_table_refusal(wn_device_difference(wn_table_device(context->table), context->device.id));
-    return !decision->reason &&
+    return !build->context->section.refusal &&
            (wn_winner_choice(build, problem, key, decision) || wn_rule_choice(build, problem, key, decision));
+}
+
+/* Gives the reason either way. */
+static bool find_tuned(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
+    const wn_context *context = build->context;
+    decision->reason = context->section.refusal;
+    if (!context->table && !build->lineup)
+        return false;
+    char key[WN_PROBLEM_TEXT_SIZE];
+    wn_problem_key(problem, key, sizeof key);
+    if (!find_listed(build, problem, key, decision))
+        return false;
+    if (!wn_changed_since_check(context, decision->choice.entry, key))
+        return true;
+    decision->reason = "its winner is a plug-in that has changed since it was checked";
+    return false;
 }
 
 /* An override keeps the tuned choice where that is one which it allows. */

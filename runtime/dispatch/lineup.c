@@ -3,22 +3,17 @@
 #include <math.h>
 #include <string.h>
 
-#include "core/identity.h"
-#include "dispatch/table.h"
-
 wn_lineup wn_lineup_find(const wn_context *context, uint64_t graph_hash, bool streamed) {
     wn_lineup lineup = {0};
-    if (!context->table || wn_device_difference(wn_table_device(context->table), context->device.id) != WN_FIELD_NONE)
-        return lineup;
     char key[17];
     wn_text text = wn_text_over(key, sizeof key);
     wn_print(&text, "%016llx", (unsigned long long)graph_hash);
     wn_setting wanted = context->setting;
     wanted.streamed = streamed;
     double nearest = INFINITY;
-    const wn_row_range rows = wn_table_rows(context->table, WN_ROW_LINEUP, key);
+    const wn_row_range rows = wn_section_rows(&context->section, WN_ROW_LINEUP, key);
     for (size_t i = rows.begin; i < rows.end; i++) {
-        const wn_table_row row = wn_table_row_at(context->table, i);
+        const wn_table_row row = wn_section_row(&context->section, i);
         const double distance = wn_setting_distance(&row.setting, &wanted);
         if (row.setting.threads != wanted.threads || distance >= nearest)
             continue;

@@ -1,10 +1,11 @@
-/* A plan's life: decided, recorded, given its constants, run and destroyed. */
+/* A plan's life: decided, recorded, given its constants and destroyed. plan_run.c runs it. */
 #include "dispatch/builder.h"
 
 #include <string.h>
 
 #include "dispatch/float_mode.h"
 #include "dispatch/menu.h"
+#include "dispatch/tally.h"
 
 wn_status wn_describe_decision(wn_plan *plan, const wn_problem *problem, const wn_decision *decision,
                                wn_plan_info *info, wn_error *error) {
@@ -88,7 +89,8 @@ static wn_status fill_plan(wn_build *build, const wn_plan_request *request) {
     const wn_float_mode callers = wn_switch_float_mode(wn_float_mode_for(build->context->flush_denormals, false));
     const wn_status bound = bind_buffers(build, request);
     wn_switch_float_mode(callers);
-    return bound;
+    WN_TRY(bound);
+    return wn_plan_add_shortcut(plan, build->error);
 }
 
 static wn_status make_plan(const wn_context *context, const wn_plan_request *request, wn_plan **plan, wn_error *error) {
@@ -137,7 +139,9 @@ wn_status wn_plan_create(const wn_context *context, const wn_problem *problem, c
     for (int i = 0; i < problem->input_count; i++)
         if (problem->inputs[i].constant)
             given[i] = (wn_constant){.id = (uint64_t)i, .data = constants ? constants[i] : NULL};
-    return wn_plan_build(context, &(wn_plan_request){.problem = problem, .constants = given}, plan, error);
+    WN_TRY(wn_plan_build(context, &(wn_plan_request){.problem = problem, .constants = given}, plan, error));
+    wn_tally_plan(*plan, false);
+    return WN_OK;
 }
 
 void wn_plan_destroy(wn_plan *plan) {
@@ -145,6 +149,10 @@ void wn_plan_destroy(wn_plan *plan) {
         return;
     const wn_allocator *allocator = &plan->context->allocator;
     wn_schedule_release(allocator, &plan->schedule);
+    for (size_t i = plan->owned.count; i-- > 0;)
+        plan->owned.items[i].destroy(plan->owned.items[i].object);
+    wn_release(allocator, plan->owned.items);
+    wn_release(allocator, plan->shortcut);
     wn_release(allocator, plan->children.items);
     wn_release(allocator, plan->regions.items);
     wn_store_release(&plan->own_store);
@@ -163,31 +171,4 @@ size_t wn_plan_scratch_size(const wn_plan *plan) {
 
 size_t wn_plan_packed_size(const wn_plan *plan) {
     return plan ? plan->own_store.bytes : 0;
-}
-
-static wn_status check_pointers(const wn_plan *plan, const void *const *inputs, void *const *outputs, wn_error *error) {
-    for (unsigned left = plan->needed; left; left &= left - 1) {
-        const int bit = __builtin_ctz(left);
-        if (bit < WN_MAX_INPUTS && (!inputs || !inputs[bit]))
-            return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_run: input %d is NULL", bit);
-        if (bit >= WN_MAX_INPUTS && (!outputs || !outputs[bit - WN_MAX_INPUTS]))
-            return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_run: output %d is NULL", bit - WN_MAX_INPUTS);
-    }
-    return WN_OK;
-}
-
-wn_status wn_plan_run(const wn_plan *plan, const void *const *inputs, void *const *outputs, void *scratch,
-                      wn_error *error) {
-    if (!plan || plan->draft)
-        return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_run: the plan is NULL, or was made without its constants");
-    WN_TRY(check_pointers(plan, inputs, outputs, error));
-    wn_frame frame = {inputs, outputs, NULL, NULL};
-    if (plan->shared_scratch || plan->schedule.thread_scratch) {
-        if (!scratch)
-            return wn_fail(error, WN_ERROR_ARGUMENT, "wn_plan_run: scratch is NULL, but the plan needs %zu bytes",
-                           wn_plan_scratch_size(plan));
-        frame.scratch = (char *)scratch + ((0 - (uintptr_t)scratch) & (WN_ALIGNMENT - 1));
-        frame.thread_scratch = (char *)frame.scratch + plan->shared_scratch;
-    }
-    return wn_schedule_run(plan->context, &plan->schedule, &frame, NULL, error);
 }

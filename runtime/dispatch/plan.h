@@ -25,7 +25,15 @@ typedef struct wn_plan_request {
     const char *reason;      /* for `choice`, as a string constant; NULL says that it was asked for */
 } wn_plan_request;
 
+typedef struct wn_owned {
+    void *object;
+    void (*destroy)(void *object);
+} wn_owned;
+
+typedef struct wn_shortcut wn_shortcut;
+
 struct wn_plan {
+    wn_shortcut *shortcut; /* or NULL */
     const wn_context *context;
     wn_plan_info info;
     wn_choice choice;
@@ -42,12 +50,22 @@ struct wn_plan {
         wn_region *items; /* the constant memory that a run reads */
         size_t count, capacity;
     } regions;
+    struct {
+        wn_owned *items;
+        size_t count, capacity;
+    } owned;
     wn_store own_store;
     wn_pool pool;
 };
 
 /* A choice that declines gives WN_ERROR_UNSUPPORTED. Destroy the plan with wn_plan_destroy. */
 wn_status wn_plan_build(const wn_context *context, const wn_plan_request *request, wn_plan **plan, wn_error *error);
+
+/* Gives a finished plan a shorter way to run, if it is one task on the calling thread, in that thread's float mode. */
+wn_status wn_plan_add_shortcut(wn_plan *plan, wn_error *error);
+
+/* Makes the plan read a copy of one of its regions instead. */
+void wn_plan_move_constant(wn_plan *plan, const void *from, const void *to);
 
 /* What a choice makes of a problem, found without allocating. */
 typedef struct wn_probe {

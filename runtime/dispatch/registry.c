@@ -22,6 +22,8 @@ static wn_status read_catalogs(registry *r, const wn_context_options *options) {
         wn_catalog *catalog = &r->catalogs[i];
         WN_TRY(wn_read_sized(i ? options->plugins[i - 1] : options->catalog, catalog, sizeof *catalog, "wn_catalog",
                              r->error));
+        if ((catalog->op_count && !catalog->ops) || (catalog->variant_count && !catalog->variants))
+            return wn_fail(r->error, WN_ERROR_ARGUMENT, "a catalog counts ops or variants that it does not list");
         ops += catalog->op_count;
         variants += catalog->variant_count;
         context->team = context->team ? context->team : catalog->team;
@@ -50,7 +52,8 @@ static wn_status check_variant(const registry *r, const wn_variant *variant) {
     if (!variant->op || !wn_context_op(r->context, variant->op))
         return wn_fail(r->error, WN_ERROR_ARGUMENT, "variant %s: no catalog has its op, \"%s\"", variant->name,
                        variant->op ? variant->op : "");
-    if (!variant->prepare || variant->knob_count > WN_MAX_KNOBS || !wn_family_name(variant->family))
+    if (!variant->prepare || variant->knob_count > (variant->knobs ? WN_MAX_KNOBS : 0) ||
+        !wn_family_name(variant->family))
         return wn_fail(r->error, WN_ERROR_ARGUMENT,
                        "variant %s needs a prepare function, a family and at most %d knobs", variant->name,
                        WN_MAX_KNOBS);
@@ -59,7 +62,8 @@ static wn_status check_variant(const registry *r, const wn_variant *variant) {
                        (int)variant->numerics);
     for (size_t i = 0; i < variant->knob_count; i++) {
         const wn_knob *knob = &variant->knobs[i];
-        if (!is_name(knob->name, WN_MAX_KNOB_NAME_LENGTH) || is_derived_knob(knob->name) || knob->count == 0)
+        if (!is_name(knob->name, WN_MAX_KNOB_NAME_LENGTH) || is_derived_knob(knob->name) || knob->count == 0 ||
+            !knob->values)
             return wn_fail(
                 r->error, WN_ERROR_ARGUMENT,
                 "variant %s: knob %zu needs values, and a plain name other than \"threads\", \"repack\" or \"lean\"",
@@ -91,6 +95,31 @@ static wn_status adopt_variants(const registry *r, wn_catalog *catalog) {
         list[i] = variant;
     }
     catalog->variants = list;
+    return WN_OK;
+}
+
+/* An op of another release's size is replaced by a copy of ours. */
+static wn_status adopt_op(const registry *r, const wn_op *op) {
+    wn_context *context = r->context;
+    if (!op || op->size != sizeof *op) {
+        wn_op *copy = wn_pool_allocate(&context->pool, 1, sizeof *copy);
+        if (!copy)
+            return wn_out_of_memory(r->error);
+        WN_TRY(wn_read_sized(op, copy, sizeof *copy, "wn_op", r->error));
+        op = copy;
+    }
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    if (!is_name(op->name, WN_MAX_NAME_LENGTH / 2) || op->name[strspn(op->name, letters)] || op->name[0] <= '9')
+        return wn_fail(r->error, WN_ERROR_ARGUMENT,
+                       "op \"%s\": a name is 1 to %d letters, digits and underscores, and starts with no digit",
+                       op->name ? op->name : "", WN_MAX_NAME_LENGTH / 2);
+    if (!op->infer || (unsigned)op->typed_input >= WN_MAX_INPUTS || !op->inputs[op->typed_input].name ||
+        !wn_op_dtypes(op))
+        return wn_fail(r->error, WN_ERROR_ARGUMENT, "op %s needs an infer function, and a typed input with dtypes",
+                       op->name);
+    if (wn_context_op(context, op->name))
+        return wn_fail(r->error, WN_ERROR_ARGUMENT, "two ops are named %s", op->name);
+    context->ops[context->op_count++] = op;
     return WN_OK;
 }
 
@@ -172,13 +201,9 @@ wn_status wn_registry_build(wn_context *context, const wn_context_options *optio
     registry r = {.context = context, .error = error};
     WN_TRY(read_catalogs(&r, options));
     const wn_catalog *end = r.catalogs + r.catalog_count;
-    for (const wn_catalog *catalog = r.catalogs; catalog < end; catalog++) {
-        for (size_t i = 0; i < catalog->op_count; i++) {
-            if (wn_context_op(context, catalog->ops[i]->name))
-                return wn_fail(error, WN_ERROR_ARGUMENT, "two ops are named %s", catalog->ops[i]->name);
-            context->ops[context->op_count++] = catalog->ops[i];
-        }
-    }
+    for (const wn_catalog *catalog = r.catalogs; catalog < end; catalog++)
+        for (size_t i = 0; i < catalog->op_count; i++)
+            WN_TRY(adopt_op(&r, catalog->ops[i]));
     for (wn_catalog *catalog = r.catalogs; catalog < end; catalog++)
         WN_TRY(adopt_variants(&r, catalog));
 
@@ -186,7 +211,7 @@ wn_status wn_registry_build(wn_context *context, const wn_context_options *optio
     for (const wn_catalog *catalog = r.catalogs; catalog < end; catalog++) {
         for (size_t i = 0; i < catalog->op_count; i++) {
             const size_t first = context->entries.count;
-            WN_TRY(add_entries_of(&r, catalog->ops[i], catalog->parts_fingerprint));
+            WN_TRY(add_entries_of(&r, context->ops[range - context->op_entries], catalog->parts_fingerprint));
             *range++ = (wn_entry_range){r.entries + first, context->entries.count - first};
         }
     }

@@ -47,13 +47,13 @@ static bool is_nearer(const found_rule *a, const found_rule *b) {
 }
 
 static bool find_nearest(const wn_build *build, const wn_place *place, wn_rule_origin origin, found_rule *best) {
-    const wn_table *table = build->context->table;
+    const wn_section *section = &build->context->section;
     wn_setting setting = build->context->setting;
     setting.streamed = build->streamed;
     *best = (found_rule){.setting_distance = INFINITY};
-    const wn_row_range rows = wn_table_rows(table, WN_ROW_RULE, place->skeleton);
+    const wn_row_range rows = wn_section_rows(section, WN_ROW_RULE, place->skeleton);
     for (size_t i = rows.begin; i < rows.end; i++) {
-        found_rule rule = {wn_table_row_at(table, i)};
+        found_rule rule = {wn_section_row(section, i)};
         rule.setting_distance = wn_setting_distance(&rule.row.setting, &setting);
         rule.list = rule.row.value;
         wn_box box;
@@ -150,7 +150,7 @@ static bool serve(const wn_build *build, const wn_problem *problem, const wn_pla
     if (!find_nearest(build, place, origin, &rule))
         return false;
     weighing self = {build, problem, &rule, *build->context, origin == WN_RULE_RANGE && rule.distance == 0};
-    self.untuned.table = NULL;
+    wn_context_use_table(&self.untuned, NULL);
     wn_choice choice;
     if (!pick(&self, &choice))
         return false;
@@ -177,12 +177,19 @@ bool wn_rule_choice(const wn_build *build, const wn_problem *problem, const char
     return serve_from_any(build, problem, key, decision, &row);
 }
 
+bool wn_range_covers(const wn_context *context, const char *key, bool streamed) {
+    wn_place place;
+    found_rule rule;
+    return wn_range_place(key, &place) &&
+           find_nearest(&(wn_build){.context = context, .streamed = streamed}, &place, WN_RULE_RANGE, &rule) &&
+           rule.distance == 0;
+}
+
 bool wn_serving_rule(const wn_context *context, const wn_problem *problem, bool streamed, wn_table_row *row) {
     wn_problem simple = *problem;
     wn_problem_simplify(&simple);
     char key[WN_PROBLEM_TEXT_SIZE];
     wn_problem_key(problem, key, sizeof key);
     wn_decision decision;
-    return context->table &&
-           serve_from_any(&(wn_build){.context = context, .streamed = streamed}, &simple, key, &decision, row);
+    return serve_from_any(&(wn_build){.context = context, .streamed = streamed}, &simple, key, &decision, row);
 }

@@ -9,7 +9,6 @@
 #define WN_DISPATCH_RULES_H
 
 #include "dispatch/builder.h"
-#include "dispatch/table.h"
 
 #define WN_MAX_RULE_NUMBERS 48
 #define WN_SKELETON_SIZE 1024
@@ -62,6 +61,9 @@ bool wn_scan_box(const char **cursor, wn_box *box);
 
 /* A choice that accepts the problem, from the context's table, which is for this device. False if no rule serves. */
 bool wn_rule_choice(const wn_build *build, const wn_problem *problem, const char *key, wn_decision *decision);
+
+/* Whether the key lies in a range that was tuned, whether or not this build has the rule's choices. */
+bool wn_range_covers(const wn_context *context, const char *key, bool streamed);
 
 /* The row from which wn_rule_choice would take a problem's choice. */
 bool wn_serving_rule(const wn_context *context, const wn_problem *problem, bool streamed, wn_table_row *row);

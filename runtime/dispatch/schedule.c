@@ -136,6 +136,10 @@ wn_status wn_schedule_run(const wn_context *context, const wn_schedule *schedule
     const wn_task *task = &schedule->items[run.failed];
     if (owner)
         *owner = task->owner;
+    return wn_task_failure(task, error);
+}
+
+wn_status wn_task_failure(const wn_task *task, wn_error *error) {
     return wn_fail(error, WN_ERROR_DATA, "%s: %s", task->op->name,
                    task->op->bad_data ? task->op->bad_data : "its kernel failed");
 }

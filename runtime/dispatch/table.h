@@ -1,58 +1,49 @@
-/* Tables of winners, lineups and rules. A table is one block of bytes with no pointers, little-endian, used in place:
- *
- *   header   "WNTB", then u32 version, u32 size in bytes, u32 row count, u32 offset of the device's id
- *   rows     u32 offset of the key, u32 offset of the value, u16 threads, u8 core kind, i8 numerics, u8 streamed,
- *            u8 paced, u8 kind, a byte of 0; sorted by kind, then by key as strcmp orders them
- *   texts    each ends with a 0 byte, and so does the table
- *
- * Offsets count from the start of the table. */
+/* A table is one block of bytes with no pointers, used in place. docs/table.md gives its layout. */
 #ifndef WN_DISPATCH_TABLE_H
 #define WN_DISPATCH_TABLE_H
 
+#include "core/platform.h"
 #include "dispatch/context.h"
 
 #define WN_TABLE_MAGIC "WNTB"
 #define WN_TABLE_VERSION 1
-#define WN_TABLE_HEADER_BYTES 20
-#define WN_TABLE_ROW_BYTES 16
 
-/* lineup.h, rules.h and faults.h say what their rows hold. */
-typedef enum wn_row_kind {
-    WN_ROW_WINNER, /* a problem's key, and its choice */
-    WN_ROW_LINEUP,
-    WN_ROW_RULE,
-    WN_ROW_FAULT,
-} wn_row_kind;
+/* The header has this form in every version, so that damage is never taken for a newer release. */
+enum {
+    WN_TABLE_VERSION_AT = 4,
+    WN_TABLE_SIZE_AT = 8,
+    WN_TABLE_SECTIONS_AT = 12,
+    WN_TABLE_CHECKSUM_AT = 16,
+    WN_TABLE_HEADER_BYTES = 24,
+    WN_TABLE_SECTION_BYTES = 48,
+};
 
-typedef struct wn_table_row {
-    const char *key;
-    const char *value;
-    wn_setting setting;
-    wn_row_kind kind;
-} wn_table_row;
+struct wn_table {
+    wn_allocator allocator;
+    const unsigned char *bytes;
+    size_t section_count;
+    wn_table_state state; /* WN_TABLE_OWN if it is sound */
+    wn_mapping mapping;
+    void *owned;
+    char defect[]; /* says what is wrong with one that is not */
+};
 
-/* Checks the bytes and makes a table of them. They came from `allocator`, and are the table's from now on, even if this
- * fails. */
+/* Of all but its own place in the header. */
+uint64_t wn_table_checksum(const unsigned char *bytes, size_t size);
+
+/* As wn_table_open_bytes, for bytes that came from `allocator`. They are the table's from now on, even if this fails.
+ */
 wn_status wn_table_adopt(const wn_allocator *allocator, void *bytes, size_t size, wn_table **table, wn_error *error);
 
-const char *wn_table_device(const wn_table *table);
+/* `device` may be NULL. */
+wn_section wn_table_section(const wn_table *table, size_t index, wn_device *device);
 
-bool wn_table_has_faults(const wn_table *table);
+/* The device's own section, or else the nearest that can serve it, or else one with no rows that says why. `table` may
+ * be NULL. */
+wn_section wn_table_section_for(const wn_table *table, const wn_device *device);
 
-/* The indices of rows, from begin up to but not including end. */
-typedef struct wn_row_range {
-    size_t begin, end;
-} wn_row_range;
-
-wn_row_range wn_table_rows(const wn_table *table, wn_row_kind kind, const char *key);
-wn_table_row wn_table_row_at(const wn_table *table, size_t index);
-
-/* 0 for the same setting, and more the less a row from `stored` says of `wanted`. Infinite if its numerics are looser.
- */
-double wn_setting_distance(const wn_setting *stored, const wn_setting *wanted);
-
-/* The key's row in the nearest setting. False if there is none. */
-bool wn_table_find(const wn_table *table, wn_row_kind kind, const char *key, const wn_setting *setting,
-                   wn_table_row *row);
+/* The status of a context that has this section. Its reason is in the pool; false if memory is refused. */
+bool wn_table_report(const wn_table *table, const wn_section *section, const wn_device *device, wn_pool *pool,
+                     wn_table_status *status);
 
 #endif

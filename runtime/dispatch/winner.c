@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "dispatch/table.h"
-
 /* Estimates that are this close count as a tie, which goes to the choice that was measured. */
 #define TIE 1.02
 
@@ -69,7 +67,7 @@ bool wn_winner_choice(const wn_build *build, const wn_problem *problem, const ch
     setting.streamed = build->streamed;
     wn_table_row row;
     decision->reason = "its key has not been tuned";
-    if (!wn_table_find(context->table, WN_ROW_WINNER, key, &setting, &row))
+    if (!wn_section_find(&context->section, WN_ROW_WINNER, key, &setting, &row))
         return false;
     decision->reason = "its winner is not in this build";
     if (!wn_choice_parse(context, row.value, &decision->choice))

@@ -2,9 +2,8 @@
 #include <string.h>
 
 #include "formats/flatbuffer.h"
-#include "formats/onnx/onnx.h"
-#include "formats/tflite/tflite.h"
 #include "formats/tosa/tosa.h"
+#include "graph/linked.h"
 #include "graph/program.h"
 
 static bool is_lfs_pointer(const void *bytes, size_t size) {
@@ -27,11 +26,13 @@ static wn_status read_model(wn_model *model, wn_bytes bytes, const char *path, w
         return wn_fail(error, WN_ERROR_FORMAT, "the model is empty; fetch or export it again");
     if (is_lfs_pointer(bytes.data, bytes.size))
         return wn_fail(error, WN_ERROR_FORMAT, "it is a Git LFS pointer, not the model itself; run \"git lfs pull\"");
-    if (wn_flat_is(bytes, WN_TOSA_IDENTIFIER))
-        return wn_tosa_open(model, bytes, error);
-    if (wn_flat_is(bytes, "TFL3"))
-        return wn_tflite_open(model, bytes, path ? WN_HOME_FILE : WN_HOME_MODEL, error);
-    return wn_onnx_open(model, bytes, path, error);
+    const char *format = wn_flat_is(bytes, WN_TOSA_IDENTIFIER) ? "tosa" : wn_flat_is(bytes, "TFL3") ? "tflite" : "onnx";
+    wn_context_needs(model->context, "reader", format);
+    for (const wn_reader *const *reader = wn_linked_readers; *reader; reader++)
+        if (strcmp((*reader)->id, format) == 0)
+            return (*reader)->open(model, bytes, path, error);
+    return wn_fail(error, WN_ERROR_UNSUPPORTED,
+                   "this program has no %s reader; name the model in its winnow export --only-used", format);
 }
 
 static wn_status keep_if_ok(wn_status status, wn_model **model) {

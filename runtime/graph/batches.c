@@ -193,7 +193,8 @@ static void note_use(storage_note *notes, const wn_view *view, size_t node) {
         *note = (storage_note){note->end ? note->first : node, node + 1};
 }
 
-void wn_split_batch(wn_graph *graph, int64_t batch) {
+void wn_split_batch(wn_graph *graph) {
+    const int64_t batch = graph->batch;
     if (batch < 2)
         return;
     splitter s = {graph, batch, graph->nodes, wn_graph_allocate(graph, graph->nodes.count, sizeof *s.cuts),

@@ -108,6 +108,17 @@ static uint64_t hash_node(uint64_t hash, const wn_node *node) {
     return hash;
 }
 
+uint64_t wn_graph_state(const wn_graph *graph) {
+    uint64_t hash = hash_int(WN_HASH_SEED, (int64_t)graph->nodes.count);
+    for (size_t n = 0; n < graph->nodes.count; n++) {
+        const wn_node *node = graph->nodes.items[n];
+        hash = hash_int(hash_node(hash, node), (int64_t)node->output.storage->serial);
+        for (int i = 0; i < node->input_count; i++)
+            hash = hash_int(hash, node->inputs[i].storage ? (int64_t)node->inputs[i].storage->serial : -1);
+    }
+    return hash;
+}
+
 bool wn_node_is(const wn_node *node, const char *op) {
     return node && node->op && strcmp(node->op->name, op) == 0;
 }
@@ -182,9 +193,14 @@ void wn_graph_set(wn_graph *graph, wn_node *node, const wn_attribute_spec *attri
 static bool describe(wn_graph *graph, wn_node *node, const wn_call *call) {
     const wn_op *op = wn_context_op(graph->context, call->op);
     if (!op) {
-        wn_graph_fail(graph, WN_ERROR_UNSUPPORTED, "the context's catalogs lack the op %s", call->op);
+        wn_graph_fail(graph, WN_ERROR_UNSUPPORTED,
+                      "the context's catalogs lack the op %s; if the program has a list from winnow export "
+                      "--only-used, name this "
+                      "model and these shapes there",
+                      call->op);
         return false;
     }
+    wn_context_needs(graph->context, "op", op->name);
     int input_count = 0;
     while (input_count < WN_MAX_INPUTS && op->inputs[input_count].name)
         input_count++;

@@ -64,6 +64,7 @@ typedef struct wn_graph {
     wn_pool pool;
     wn_node_list nodes; /* in the order in which they run; those that compute constants are not among them */
     size_t storage_count;
+    int64_t batch;         /* a guess at its size, which is safe whatever it is */
     const char *node_name; /* given to new nodes; outlives the program */
     wn_status status;
     wn_error *error;
@@ -135,6 +136,9 @@ void wn_graph_set(wn_graph *graph, wn_node *node, const wn_attribute_spec *attri
 
 /* Removes the nodes that no output depends on, and counts each storage's readers. */
 void wn_graph_prune(wn_graph *graph);
+
+/* Differs before and after a pass that has changed the graph. */
+uint64_t wn_graph_state(const wn_graph *graph);
 
 bool wn_node_is(const wn_node *node, const char *op);
 

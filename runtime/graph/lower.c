@@ -1,4 +1,5 @@
 /* The last step from a graph to a segment: a plan per node, a place for each value, and one schedule. */
+#include "dispatch/tally.h"
 #include "graph/arena.h"
 #include "graph/bound.h"
 #include "graph/constant.h"
@@ -116,7 +117,6 @@ wn_plan_request wn_stage_request(const wn_program *program, const wn_stage *stag
                              .reference = program->request.reference,
                              .constants = stage->constants,
                              .store = stage->store,
-
                              .lineup = program->lineup.entries ? &program->lineup : NULL,
                              .unlimited = true,
                              .draft = program->request.draft};
@@ -132,6 +132,8 @@ static wn_status make_plan(lowering *l, size_t n) {
         request.reason = l->changes[n].reason;
     }
     WN_TRY(wn_plan_build(l->graph->context, &request, &stage->plan, l->graph->error));
+    if (!request.draft && !request.reference)
+        wn_tally_plan(stage->plan, request.streamed);
     l->shared_scratch = wn_max(l->shared_scratch, (int64_t)stage->plan->shared_scratch);
     l->scratch_apart |= stage->plan->choice.repack;
     return WN_OK;

@@ -1,4 +1,4 @@
-/* The passes, in the order in which they run. Each takes a pruned graph, and leaves dead nodes for the next pruning. */
+/* The passes. passes.c gives their order, and linked.h what each may assume. */
 #ifndef WN_GRAPH_PASSES_H
 #define WN_GRAPH_PASSES_H
 
@@ -25,8 +25,7 @@ void wn_share_copies(wn_graph *graph);
 /* Removes a copy by having its source written in its target's place. */
 void wn_elide_copies(wn_graph *graph);
 
-/* Runs stretches of nodes for a few images of the batch at a time. It comes last, and leaves the lists of writers
- * stale. */
-void wn_split_batch(wn_graph *graph, int64_t batch);
+/* Runs stretches of nodes for a few images of the batch at a time. */
+void wn_split_batch(wn_graph *graph);
 
 #endif

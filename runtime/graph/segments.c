@@ -3,7 +3,7 @@
 
 #include "graph/bound.h"
 #include "graph/fit.h"
-#include "graph/passes.h"
+#include "graph/linked.h"
 
 /* Kept bindings may have this part of a memory limit, which is half of what is left free for later ones. */
 #define KEPT_CONSTANTS_PART (2 * WN_SPARE_PART)
@@ -66,7 +66,7 @@ static wn_status lower_within_limit(wn_program *program, wn_graph *graph, size_t
     return status;
 }
 
-/* A guess, which is safe whatever it is: the first dimension of the first input that has several. */
+/* The first dimension of the first input that has several. */
 static int64_t batch_of(const wn_program *program) {
     for (size_t i = 0; i < program->model->input_count; i++)
         if (program->inputs[i].shape.rank > 1)
@@ -74,19 +74,26 @@ static int64_t batch_of(const wn_program *program) {
     return 1;
 }
 
-static wn_status compile(wn_program *program, wn_graph *graph, size_t position, wn_segment *segment) {
-    static void (*const passes[])(wn_graph *) = {wn_fuse_patterns, wn_fuse_attention,   wn_fuse_epilogues,
-                                                 wn_fuse_chains,   wn_look_up_one_hots, wn_share_copies,
-                                                 wn_elide_copies};
-    wn_trace(graph, program->model, position, &program->state, segment);
-    for (size_t i = 0; i < WN_COUNT(passes) && graph->status == WN_OK; i++) {
-        wn_graph_prune(graph);
-        passes[i](graph);
-    }
+static wn_status run_passes(wn_graph *graph) {
+    const wn_context *context = graph->context;
     WN_TRY(graph->status);
     wn_graph_prune(graph);
-    wn_split_batch(graph, batch_of(program));
-    WN_TRY(graph->status);
+    for (const wn_pass *const *pass = wn_linked_passes; *pass; pass++) {
+        const uint64_t before = context->listener ? wn_graph_state(graph) : 0;
+        (*pass)->run(graph);
+        WN_TRY(graph->status);
+        if (!(*pass)->last)
+            wn_graph_prune(graph);
+        if (context->listener && wn_graph_state(graph) != before)
+            wn_context_needs(context, "pass", (*pass)->id);
+    }
+    return WN_OK;
+}
+
+static wn_status compile(wn_program *program, wn_graph *graph, size_t position, wn_segment *segment) {
+    graph->batch = batch_of(program);
+    wn_trace(graph, program->model, position, &program->state, segment);
+    WN_TRY(run_passes(graph));
     if (!program->first) {
         /* Between paced runs, other work and the core's sleep empty the caches. */
         program->streamed = graph->context->setting.paced || is_streamed(graph, &program->model->script, segment);

@@ -15,7 +15,7 @@ static int present_inputs(const wn_problem *problem) {
     return count;
 }
 
-wn_status wn_infer_broadcast(wn_problem *problem, wn_dtype dtype, wn_error *error) {
+__attribute__((cold)) wn_status wn_infer_broadcast(wn_problem *problem, wn_dtype dtype, wn_error *error) {
     wn_shape shape = problem->inputs[0].shape;
     for (int i = 1; i < present_inputs(problem); i++) {
         if (wn_broadcast_shapes(&shape, &problem->inputs[i].shape, &shape))
@@ -56,7 +56,7 @@ void wn_simplify_around_scalars(wn_problem *problem) {
     simplify(problem, 1);
 }
 
-void wn_random_broadcasts(wn_problem *problem, const wn_operand *full, wn_random *random) {
+__attribute__((cold)) void wn_random_broadcasts(wn_problem *problem, const wn_operand *full, wn_random *random) {
     for (int i = 0; i < problem->input_count; i++) {
         wn_shape shape = full->shape;
         const bool broadcast = problem->input_count > 1 && wn_one_in(random, 2);
@@ -94,7 +94,8 @@ static int64_t extreme_int(wn_dtype dtype, wn_random *random) {
     return (int64_t)values[wn_random_int(random, 0, WN_COUNT(values) - 1)];
 }
 
-static void fill(const wn_operand *operand, wn_round round, bool positive, wn_random *random, void *data) {
+__attribute__((cold)) static void fill(const wn_operand *operand, wn_round round, bool positive, wn_random *random,
+                                       void *data) {
     const int64_t count = wn_elements(operand), sign = round == WN_ROUND_TURNED ? -1 : 1;
     for (int64_t i = 0; i < count; i++) {
         if (operand->dtype == WN_BOOL) {

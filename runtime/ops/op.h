@@ -1,140 +1,9 @@
-/* An op's descriptor: everything that is true of it, whoever implements it. */
+/* Working with ops' descriptors, whose layout is in winnow/op.h. */
 #ifndef WN_OPS_OP_H
 #define WN_OPS_OP_H
 
 #include "core/error.h"
-#include "core/random.h"
 #include "ops/problem.h"
-
-typedef struct wn_plan_builder wn_plan_builder;
-typedef struct wn_typing wn_typing;
-
-typedef struct wn_input_rule {
-    const char *name;
-    wn_dtype_set dtypes; /* 0 for the dtype of the op's typed input */
-    bool optional;
-    bool in_place;      /* an output may share its memory */
-    int output;         /* which one */
-    bool state;         /* callers normally have them share it, and a kernel then copies nothing */
-    bool any_alignment; /* kernels only copy its bytes, so a constant is used where it lies in a file */
-} wn_input_rule;
-
-typedef enum wn_attribute_kind { WN_ATTRIBUTE_INTS, WN_ATTRIBUTE_FLOATS, WN_ATTRIBUTE_WORD } wn_attribute_kind;
-
-typedef struct wn_attribute {
-    const char *name;
-    wn_attribute_kind kind;
-    bool any_count;           /* otherwise it has as many values as its default */
-    bool left_out_of_key;     /* its value cannot change the best choice */
-    const char *const *words; /* ends with NULL */
-    wn_attribute_value initial;
-} wn_attribute;
-
-#define WN_INT_ATTRIBUTE(text, ...)                                                                                    \
-    {                                                                                                                  \
-        .name = (text), .initial = {                                                                                   \
-            .count = sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t),                                               \
-            .ints = {__VA_ARGS__}                                                                                      \
-        }                                                                                                              \
-    }
-#define WN_LIST_ATTRIBUTE(text)                                                                                        \
-    { .name = (text), .any_count = true }
-#define WN_FLOAT_ATTRIBUTE(text, value)                                                                                \
-    {                                                                                                                  \
-        .name = (text), .kind = WN_ATTRIBUTE_FLOATS, .left_out_of_key = true, .initial = {                             \
-            .count = 1,                                                                                                \
-            .floats = {value}                                                                                          \
-        }                                                                                                              \
-    }
-#define WN_WORD_ATTRIBUTE(text, list)                                                                                  \
-    {                                                                                                                  \
-        .name = (text), .kind = WN_ATTRIBUTE_WORD, .words = (list), .initial = {.count = 1 }                           \
-    }
-
-typedef struct wn_cost {
-    double operations; /* a multiply-add is two */
-    double bytes;      /* each operand once */
-} wn_cost;
-
-/* A check runs a problem on one set of inputs of each kind. */
-typedef enum wn_round {
-    WN_ROUND_ORDINARY, /* also serves for timing */
-    WN_ROUND_TURNED,   /* the same with some signs turned, so that no output hides behind an activation in both */
-    WN_ROUND_EXTREME,  /* values that reach clips and limits; NaN, infinities, both zeros and denormals */
-    WN_ROUND_COUNT,
-} wn_round;
-
-/* One output element of a check, as the f64 reference computed it. */
-typedef struct wn_expectation {
-    double value;
-    double magnitude; /* the same element of what the op's magnitude function gave, where it has one */
-    double input;     /* the same element of input 0, where that has the output's shape */
-    int output;       /* which of the op's outputs it is in */
-    double terms;     /* what the op's function of that name gave, or 0 */
-    bool repeats;     /* the strides of an input give some element twice, so that roundings need not cancel */
-} wn_expectation;
-
-struct wn_op {
-    const char *name;
-    wn_input_rule inputs[WN_MAX_INPUTS];
-    wn_attribute attributes[WN_MAX_ATTRIBUTES];
-    int typed_input;      /* the input whose dtype is called the problem's */
-    bool elementwise;     /* inputs broadcast, and dimensions may be permuted alike in all operands */
-    bool promotes;        /* where the output is a float, integer inputs are first rounded to its dtype */
-    bool signed_zeros;    /* an exact result that is 0 has the reference's sign, unless an activation follows */
-    const char *bad_data; /* what it means when a step returns WN_ERROR_DATA */
-    int bad_input;        /* the input that bad_values are for; 0 means the last one */
-
-    /* Checks what the rules above cannot, and sets each output's dtype and shape, dense, and output_count if it is
-     * not 1. On entry, an output's dtype is the one asked for, if any. It may put attributes into their canonical form.
-     */
-    wn_status (*infer)(wn_problem *problem, wn_error *error);
-
-    /* For an elementwise op that is a formula: see ops/pattern.h. */
-    wn_typing (*pattern)(const wn_problem *problem);
-
-    /* Optional: see wn_problem_simplify. */
-    void (*simplify)(wn_problem *problem);
-
-    /* Optional: corrects a cost that starts as one operation per element of the largest operand. */
-    void (*cost)(const wn_problem *problem, wn_cost *cost);
-
-    /* Optional, for a fused op: adds the unfused form as children, or declines where nothing is fused. */
-    wn_status (*parts)(const wn_problem *problem, wn_plan_builder *plan);
-
-    /* Fills one input, dense, with valid values that expose mistakes. Each round starts from the same generator. */
-    void (*make_input)(const wn_problem *problem, int input, wn_round round, wn_random *random, void *data);
-
-    /* For an op with bad_data: writes up to two values that must fail a run wherever they stand in bad_input, and
-     * returns how many. */
-    int (*bad_values)(const wn_problem *problem, int64_t values[2]);
-
-    /* Gives a started problem random attributes, and small dense inputs whose shapes have tails. */
-    void (*make_problem)(wn_problem *problem, wn_dtype dtype, wn_random *random);
-
-    /* Optional, where the error scales with more than the result. Rewrites the f64 problem, and its dense f64 inputs in
-     * place, so that its output is the scale of each element's error: for a sum, the sum of the absolute terms. The
-     * result for the ordinary round also serves for the turned one. */
-    void (*magnitude)(wn_problem *problem, double *const *inputs);
-
-    /* Optional, for an op whose outputs are sums of products of its inputs, and that has a magnitude: the most terms in
-     * one sum. */
-    double (*terms)(const wn_problem *problem);
-
-    /* The absolute error allowed in an f32 output of the problem as given, on make_input's values. It is scaled
-     * down for f64; a narrower float may be any value within it, rounded. Integers are exact. NULL means that all
-     * outputs are those of the reference in the problem's own dtypes. */
-    double (*tolerance)(const wn_problem *problem, wn_expectation expected);
-
-    /* Optional, where a kernel may spread a NaN or an infinity, as NaN, beyond the outputs that it must reach. Those
-     * have magnitudes that are not finite. Marks each element of output 0 that may be NaN in place of its value. Both
-     * arrays are dense. */
-    void (*spread)(const wn_problem *problem, const double *magnitudes, bool *may_be_nan);
-};
-
-static inline wn_dtype wn_problem_dtype(const wn_problem *problem) {
-    return problem->inputs[problem->op->typed_input].dtype;
-}
 
 static inline wn_dtype_set wn_op_dtypes(const wn_op *op) {
     return op->inputs[op->typed_input].dtypes;
@@ -153,6 +22,6 @@ wn_status wn_unknown_attribute(const wn_op *op, const char *name, size_t length,
 wn_status wn_random_problem(const wn_op *op, wn_dtype dtype, wn_random *random, wn_problem *problem, wn_error *error);
 
 /* Defines a descriptor. The build finds these lines, and lists them in the built-in catalog. */
-#define WN_OP(id, ...) const wn_op wn_op_##id = {.name = #id, __VA_ARGS__}
+#define WN_OP(id, ...) const wn_op wn_op_##id = {.size = sizeof(wn_op), .name = #id, __VA_ARGS__}
 
 #endif

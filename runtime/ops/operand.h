@@ -8,13 +8,6 @@
 /* No operand holds or spans more, so sizes and offsets can be multiplied by small factors unchecked. */
 #define WN_MAX_OPERAND_BYTES ((int64_t)(SIZE_MAX > UINT32_MAX ? INT64_C(1) << 40 : INT64_C(1) << 30))
 
-typedef struct wn_operand {
-    wn_dtype dtype; /* WN_DTYPE_NONE where an optional operand is left out */
-    bool constant;
-    wn_shape shape;
-    int64_t strides[WN_MAX_RANK]; /* in elements, always set; an input's may be 0 or negative */
-} wn_operand;
-
 /* A dense row-major operand. */
 wn_operand wn_dense(wn_dtype dtype, int rank, const int64_t *dims);
 
@@ -23,10 +16,6 @@ void wn_make_dense(wn_operand *operand);
 /* The strides of dimensions of size 1 do not count. */
 bool wn_is_dense(const wn_operand *operand);
 
-static inline bool wn_is_present(const wn_operand *operand) {
-    return operand->dtype != WN_DTYPE_NONE;
-}
-
 static inline int64_t wn_elements(const wn_operand *operand) {
     return wn_shape_elements(&operand->shape);
 }
@@ -34,15 +23,6 @@ static inline int64_t wn_elements(const wn_operand *operand) {
 /* The size of a dense copy. */
 static inline size_t wn_dense_bytes(const wn_operand *operand) {
     return (size_t)wn_elements(operand) * wn_dtype_size(operand->dtype);
-}
-
-/* A negative axis counts from the end. */
-static inline int64_t wn_dim(const wn_operand *operand, int axis) {
-    return operand->shape.dims[axis < 0 ? axis + operand->shape.rank : axis];
-}
-
-static inline int64_t wn_stride(const wn_operand *operand, int axis) {
-    return operand->strides[axis < 0 ? axis + operand->shape.rank : axis];
 }
 
 bool wn_same_shape(const wn_shape *a, const wn_shape *b);

@@ -1,38 +1,11 @@
-/* The inside of a problem. It is a plain value, which may be copied and may live on the stack. */
+/* Building, checking and simplifying problems, whose layout is in winnow/op.h. */
 #ifndef WN_OPS_PROBLEM_H
 #define WN_OPS_PROBLEM_H
 
-#include <winnow/problem.h>
-
 #include "ops/operand.h"
-
-#define WN_MAX_INPUTS 12
-#define WN_MAX_OUTPUTS 4
-#define WN_MAX_ATTRIBUTES 16
-#define WN_MAX_VALUES 8
 
 /* Holds the text of any problem. */
 #define WN_PROBLEM_TEXT_SIZE 8192
-
-typedef struct wn_op wn_op;
-
-/* A word is held in ints[0], as its index among the attribute's words. */
-typedef struct wn_attribute_value {
-    int count;
-    union {
-        int64_t ints[WN_MAX_VALUES];
-        float floats[WN_MAX_VALUES];
-    };
-} wn_attribute_value;
-
-struct wn_problem {
-    const wn_op *op;
-    int input_count; /* of the op, absent ones included */
-    int output_count;
-    wn_operand inputs[WN_MAX_INPUTS];
-    wn_operand outputs[WN_MAX_OUTPUTS];
-    wn_attribute_value attributes[WN_MAX_ATTRIBUTES]; /* in the op's order */
-};
 
 /* Starts a problem with absent operands and default attributes. Fill in the inputs, set attributes, then finish it. */
 void wn_problem_start(wn_problem *problem, const wn_op *op);

@@ -51,7 +51,7 @@ static bool within(int64_t value, int64_t least) {
     return value >= least && value <= MAX_WINDOW_VALUE;
 }
 
-wn_status wn_check_window(const wn_problem *problem, wn_error *error) {
+__attribute__((cold)) wn_status wn_check_window(const wn_problem *problem, wn_error *error) {
     const int spatial = wn_spatial_rank(problem), rank = problem->inputs[0].shape.rank;
     if (rank != spatial + 2)
         return wn_fail(error, WN_ERROR_ARGUMENT, "x must be [batch,%sheight,width,channels], but has rank %d",
@@ -67,7 +67,7 @@ wn_status wn_check_window(const wn_problem *problem, wn_error *error) {
     return WN_OK;
 }
 
-wn_status wn_infer_window(wn_problem *problem, int64_t channels, wn_error *error) {
+__attribute__((cold)) wn_status wn_infer_window(wn_problem *problem, int64_t channels, wn_error *error) {
     WN_TRY(wn_check_window(problem, error));
     const int spatial = wn_spatial_rank(problem);
     int64_t dims[WN_MAX_RANK] = {wn_dim(&problem->inputs[0], 0)};
@@ -89,7 +89,8 @@ wn_status wn_infer_window(wn_problem *problem, int64_t channels, wn_error *error
 }
 
 /* Half of the problems have a square window of the kinds that specialised kernels look for. */
-void wn_random_window(wn_problem *problem, wn_dtype dtype, int64_t channels, wn_random *random, int64_t *taps) {
+__attribute__((cold)) void wn_random_window(wn_problem *problem, wn_dtype dtype, int64_t channels, wn_random *random,
+                                            int64_t *taps) {
     static const int64_t usual_taps[] = {1, 3, 3, 3, 5};
     const int spatial = wn_spatial_rank(problem);
     const int64_t most_taps = spatial == 2 ? 5 : 3, widest = spatial == 2 ? 27 : 13, deepest = spatial == 2 ? 11 : 4;

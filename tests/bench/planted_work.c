@@ -11,7 +11,7 @@
 #include "ops/variant.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/statistics.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 enum { CHAINS = 8, DEFAULT_SHARE = 1000, FASTER_SHARE = 952, PAIRS = 61 };
 
@@ -41,7 +41,8 @@ static void make_input(const wn_problem *problem, int input, wn_round round, wn_
     wn_fill_terms(&problem->inputs[input], 1, random, data);
 }
 
-static const wn_op churn = {.name = "churn",
+static const wn_op churn = {.size = sizeof(wn_op),
+                            .name = "churn",
                             .inputs = {{"x", WN_DTYPES_F32}},
                             .attributes = {WN_INT_ATTRIBUTE("laps", 0)},
                             .infer = infer,

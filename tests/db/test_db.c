@@ -63,13 +63,19 @@ static void store_winner(const char *path, const char *key, int threads, const c
     ASSERT_OK(store(path, &device, &race));
 }
 
+static bool find_winner(const wn_table *table, const char *key, const wn_setting *setting, wn_table_row *row) {
+    const wn_device device = this_device();
+    const wn_section section = wn_table_section_for(table, &device);
+    return wn_section_find(&section, WN_ROW_WINNER, key, setting, row);
+}
+
 /* "" if the table has none. */
 static const char *winner_in(const char *path, const char *key, int threads) {
     static char choice[128];
     wn_table *table;
     wn_table_row row = {.value = ""};
     ASSERT_OK(wn_db_load_table(NULL, path, &table, &error));
-    wn_table_find(table, WN_ROW_WINNER, key, &(wn_setting){threads}, &row);
+    find_winner(table, key, &(wn_setting){threads}, &row);
     snprintf(choice, sizeof choice, "%s", row.value);
     wn_table_close(table);
     return choice;
@@ -204,7 +210,7 @@ Test(db, a_table_needs_no_writable_database_and_keeps_no_lock_on_it) {
 
     query("a.db", "BEGIN EXCLUSIVE; DELETE FROM winners; COMMIT");
     wn_table_row row;
-    cr_assert(wn_table_find(table, WN_ROW_WINNER, "k", &(wn_setting){1}, &row));
+    cr_assert(find_winner(table, "k", &(wn_setting){1}, &row));
     cr_assert_str_eq(row.value, "c");
     wn_table_close(table);
 }
@@ -254,20 +260,4 @@ Test(db, each_refused_allocation_is_an_error) {
         wn_table_close(table);
     }
     cr_assert(status == WN_OK && allowed > 1);
-}
-
-Test(db, table_bytes_follow_the_layout_in_any_order_of_rows) {
-    static const char expected[] = "WNTB\1\0\0\0\76\0\0\0\2\0\0\0\64\0\0\0"
-                                   "\66\0\0\0\70\0\0\0\2\1\3\377\1\0\0\0"
-                                   "\72\0\0\0\74\0\0\0\1\0\0\0\0\0\0\0"
-                                   "d\0a\0x\0b\0y";
-    const wn_table_row both[] = {{"a", "x", {258, 3, WN_NUMERICS_REPRODUCIBLE, true}}, {"b", "y", {1}}};
-    for (int first = 0; first < 2; first++) {
-        wn_table_row rows[] = {both[first], both[1 - first]};
-        void *bytes;
-        size_t size;
-        ASSERT_OK(wn_table_write(wn_platform_allocator(), "d", rows, 2, &bytes, &size, &error));
-        cr_assert(size == sizeof expected && memcmp(bytes, expected, size) == 0);
-        wn_release(wn_platform_allocator(), bytes);
-    }
 }

@@ -56,10 +56,7 @@ static const wn_catalog plugin = CATALOG_OF(outsiders);
 
 static void load_rows(wn_table_row *rows, size_t count, int threads) {
     unload();
-    void *bytes;
-    size_t size;
-    assert_ok(wn_table_write(NULL, device.id, rows, count, &bytes, &size, &error));
-    assert_ok(wn_table_adopt(NULL, bytes, size, &table, &error));
+    assert_ok(wn_table_of(NULL, (wn_device_rows){device, NULL, rows, count}, &table, &error));
     context = make_context(threads, &plugin, table);
 }
 

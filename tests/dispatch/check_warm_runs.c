@@ -1,10 +1,17 @@
-/* Warm runs create no thread and allocate nothing, in Winnow or in the OpenMP library. This takes over the process's
- * allocation functions, so it is a program of its own. */
+/* Warm runs create no thread and allocate nothing, in Winnow or in the OpenMP library, and on one thread they make no
+ * system call. This takes over the process's allocation functions, so it is a program of its own. */
 #define _GNU_SOURCE
 
 #include <dirent.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <winnow/model.h>
 
@@ -123,12 +130,49 @@ static subjects make_subjects(const wn_context *context, const message *bytes, c
     return s;
 }
 
+/* Runs a model in a child that any system call but its exit kills. Returns the wait status. */
+static int run_without_calls(const message *bytes, const wn_shape *shape, bool make_one) {
+    static float input[1 << 14];
+    static struct sock_filter only_exit[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+                                             BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
+                                             BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+                                             BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+    const pid_t child = fork();
+    int status = -1;
+    if (child != 0)
+        return child > 0 && waitpid(child, &status, 0) == child ? status : -1;
+    const wn_context_options options = {sizeof options, wn_builtin_catalog(), .threads = 1};
+    wn_context *context;
+    wn_model *model;
+    wn_program *program;
+    must(wn_context_create(&options, &context, &error) == WN_OK &&
+             wn_model_open_bytes(context, bytes->data, bytes->size, &model, &error) == WN_OK &&
+             wn_program_create(model, shape, &program, &error) == WN_OK &&
+             wn_program_run(program, (const void *[]){input}, NULL, &error) == WN_OK,
+         "the model runs on one thread");
+    must(prctl(PR_SET_DUMPABLE, 0) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){WN_COUNT(only_exit), only_exit}) == 0,
+         "system calls can be forbidden");
+    const long before = allocations;
+    bool ran = true;
+    for (int i = 0; i < 50; i++)
+        ran &= wn_program_run(program, (const void *[]){input}, NULL, &error) == WN_OK;
+    if (make_one)
+        syscall(SYS_getppid);
+    return (int)syscall(SYS_exit_group, !ran || allocations != before);
+}
+
 int main(void) {
+    const message bytes = small_network(), looping = looping_network();
+    must(run_without_calls(&bytes, &SHAPE(1, 4, 64, 6), false) == 0, "warm runs make no system call");
+    must(run_without_calls(&looping, &SHAPE(40), false) == 0, "warm loops make no system call");
+    const int caught = run_without_calls(&looping, &SHAPE(40), true);
+    must(WIFSIGNALED(caught) && WTERMSIG(caught) == SIGSYS, "a system call would be noticed");
+
     const wn_context_options options = {sizeof options, wn_builtin_catalog(), .threads = THREADS,
                                         .family = WN_FAMILY_OPENMP};
     wn_context *context;
     must(wn_context_create(&options, &context, &error) == WN_OK, "a context is made");
-    const message bytes = small_network(), looping = looping_network();
     const subjects s = make_subjects(context, &bytes, &looping);
     must(allocations > 0, "allocations are counted");
     run_all(&s);

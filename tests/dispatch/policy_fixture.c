@@ -20,11 +20,8 @@ wn_context *context_with(const wn_context_options *options) {
 const wn_table *table_with(wn_table_row *rows, size_t count) {
     wn_device here;
     wn_device_detect(&here);
-    void *bytes;
-    size_t size;
     cr_assert_lt(table_count, MOST);
-    assert_ok(wn_table_write(NULL, here.id, rows, count, &bytes, &size, &error));
-    assert_ok(wn_table_adopt(NULL, bytes, size, &tables[table_count], &error));
+    assert_ok(wn_table_of(NULL, (wn_device_rows){here, NULL, rows, count}, &tables[table_count], &error));
     return tables[table_count++];
 }
 

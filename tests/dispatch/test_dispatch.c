@@ -1,48 +1,11 @@
-/* Which choice serves a problem. Tables are laid out here by hand, from the format in dispatch/table.h. */
-#include "dispatch/table.h"
+/* Which choice serves a problem. */
+#include "db/table_writer.h"
 #include "tests/support/support.h"
 
 #define PROBLEM "matmul f32[2,8,64] f32[64,48]:const"
 #define KEY "matmul f32[16,64] f32[64,48]:const"
 #define NARROW "simd." BASE_ISA ".matmul_packed:vectors=1,block=24,depth=0"
 #define WIDE "simd." BASE_ISA ".matmul_packed:vectors=3,block=24,depth=0"
-
-typedef struct image {
-    unsigned char bytes[1024];
-    size_t size;
-} image;
-
-static void put_number(image *table, size_t at, size_t value, size_t width) {
-    for (size_t i = 0; i < width; i++)
-        table->bytes[at + i] = (unsigned char)(value >> 8 * i);
-}
-
-static void put_text(image *table, size_t at, const char *text) {
-    put_number(table, at, table->size, 4);
-    memcpy(table->bytes + table->size, text, strlen(text) + 1);
-    table->size += strlen(text) + 1;
-}
-
-static image image_of(const char *device, const wn_table_row *rows, size_t count) {
-    wn_device here;
-    wn_device_detect(&here);
-    image table = {{'W', 'N', 'T', 'B', 1}, 20 + 16 * count};
-    put_number(&table, 12, count, 4);
-    put_text(&table, 16, device ? device : here.id);
-    for (size_t i = 0; i < count; i++) {
-        put_text(&table, 20 + 16 * i, rows[i].key);
-        put_text(&table, 24 + 16 * i, rows[i].value);
-        put_number(&table, 28 + 16 * i, (size_t)rows[i].setting.threads, 2);
-        put_number(&table, 31 + 16 * i, (size_t)rows[i].setting.numerics, 1);
-        put_number(&table, 32 + 16 * i, rows[i].setting.streamed, 1);
-    }
-    put_number(&table, 8, table.size, 4);
-    return table;
-}
-
-static wn_status adopt(const image *given, size_t size, wn_table **table) {
-    return wn_table_adopt(NULL, memcpy(wn_allocate(NULL, size), given->bytes, size), size, table, &error);
-}
 
 static wn_table *table;
 static wn_context *context;
@@ -57,18 +20,21 @@ static void tear_down(void) {
 TestSuite(dispatch, .fini = tear_down);
 
 /* Plans PROBLEM with a table of these rows. */
-static const wn_plan_info *dispatched(const char *device, const wn_table_row *rows, size_t count, int threads,
-                                      const wn_catalog *plugin) {
-    const image bytes = image_of(device, rows, count);
+static const wn_plan_info *dispatched(const wn_table_row *rows, size_t count, int threads, const wn_catalog *plugin) {
+    wn_table_row sorted[8];
+    wn_device_rows here = {.rows = sorted, .count = count};
+    wn_device_detect(&here.device);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = rows[i];
     tear_down();
-    assert_ok(adopt(&bytes, bytes.size, &table));
+    assert_ok(wn_table_of(NULL, here, &table, &error));
     context = make_context(threads, plugin, table);
     plan = draft_of(context, PROBLEM, NULL);
     return wn_plan_describe(plan);
 }
 
 static const wn_plan_info *with_winner(const char *choice, const wn_catalog *plugin) {
-    return dispatched(NULL, &(wn_table_row){KEY, choice, {1}}, 1, 1, plugin);
+    return dispatched(&(wn_table_row){KEY, choice, {1}}, 1, 1, plugin);
 }
 
 static wn_status do_nothing(const wn_problem *problem, const int *knobs, wn_plan_builder *builder) {
@@ -79,7 +45,7 @@ static wn_status do_nothing(const wn_problem *problem, const int *knobs, wn_plan
 Test(dispatch, the_winner_of_the_key_runs) {
     const wn_table_row rows[] = {
         {"add f32[4] f32[4]", "portable.add", {1}}, {KEY, NARROW, {1}}, {"relu f32[4]", "x", {1}}};
-    const wn_plan_info *info = dispatched(NULL, WN_LIST(rows), 1, NULL);
+    const wn_plan_info *info = dispatched(WN_LIST(rows), 1, NULL);
     cr_assert_str_eq(info->choice, NARROW);
     cr_assert_eq(info->source, WN_SOURCE_WINNER);
     cr_assert_str_eq(info->problem, PROBLEM);
@@ -87,7 +53,7 @@ Test(dispatch, the_winner_of_the_key_runs) {
 }
 
 Test(dispatch, an_untuned_key_gets_the_choice_with_the_lowest_estimate) {
-    const wn_plan_info *info = dispatched(NULL, NULL, 0, 1, NULL);
+    const wn_plan_info *info = dispatched(NULL, 0, 1, NULL);
     cr_assert(info->source == WN_SOURCE_DEFAULT && info->family == WN_FAMILY_SIMD);
     assert_contains(info->reason, "not been tuned");
     const wn_problem problem = problem_of(context, PROBLEM);
@@ -123,29 +89,23 @@ Test(dispatch, winner_that_is_unknown_or_does_not_fit_falls_back_to_the_default)
     }
 }
 
-Test(dispatch, table_of_another_device_gives_defaults_and_says_so) {
-    const wn_plan_info *info = dispatched("0123456789abcdef", &(wn_table_row){KEY, NARROW, {1}}, 1, 1, NULL);
-    cr_assert_eq(info->source, WN_SOURCE_DEFAULT);
-    assert_contains(info->reason, "another device");
-}
-
 Test(dispatch, a_missing_setting_takes_the_nearest_but_never_looser_numerics) {
     const wn_table_row rows[] = {{KEY, NARROW, {1, .streamed = true}},
                                  {KEY, "portable.matmul", {3, .numerics = WN_NUMERICS_FAST}},
                                  {KEY, WIDE, {4}}};
-    cr_assert_str_eq(dispatched(NULL, WN_LIST(rows), 1, NULL)->choice, NARROW);
-    cr_assert_str_eq(dispatched(NULL, WN_LIST(rows), 3, NULL)->choice, WIDE);
+    cr_assert_str_eq(dispatched(WN_LIST(rows), 1, NULL)->choice, NARROW);
+    cr_assert_str_eq(dispatched(WN_LIST(rows), 3, NULL)->choice, WIDE);
     assert_contains(plan->info.reason, "another thread count");
 }
 
 Test(dispatch, a_winner_never_takes_more_threads_than_the_budget) {
     const wn_table_row row = {KEY, "openmp." BASE_ISA ".matmul_packed:vectors=1,block=24,depth=0,threads=8", {8}};
-    cr_assert_eq(dispatched(NULL, &row, 1, 2, NULL)->source, WN_SOURCE_WINNER);
+    cr_assert_eq(dispatched(&row, 1, 2, NULL)->source, WN_SOURCE_WINNER);
     cr_assert_eq(plan->schedule.threads, 2);
 }
 
 Test(dispatch, a_winner_for_one_thread_uses_a_larger_budget) {
-    const wn_plan_info *info = dispatched(NULL, &(wn_table_row){KEY, NARROW, {1}}, 1, 4, NULL);
+    const wn_plan_info *info = dispatched(&(wn_table_row){KEY, NARROW, {1}}, 1, 4, NULL);
     cr_assert_eq(info->source, WN_SOURCE_WINNER);
     cr_assert_str_eq(info->choice, "openmp." BASE_ISA ".matmul_packed:vectors=1,block=24,depth=0,threads=4");
 }
@@ -155,7 +115,7 @@ Test(dispatch, an_outside_variant_runs_only_once_it_has_won) {
                                             .prepare = do_nothing};
     static const wn_variant *const variants[] = {&free_of_cost};
     static const wn_catalog plugin = CATALOG_OF(variants);
-    cr_assert_eq(dispatched(NULL, NULL, 0, 1, &plugin)->family, WN_FAMILY_SIMD);
+    cr_assert_eq(dispatched(NULL, 0, 1, &plugin)->family, WN_FAMILY_SIMD);
     cr_assert_eq(with_winner("free_of_cost", &plugin)->family, WN_FAMILY_PLUGIN);
 }
 
@@ -184,22 +144,6 @@ Test(dispatch, children_have_winners_of_their_own) {
     cr_assert_eq(parent->children.items[0].source, WN_SOURCE_WINNER);
     cr_assert_eq(parent->children.items[1].source, WN_SOURCE_DEFAULT);
     wn_plan_destroy(parent);
-}
-
-Test(dispatch, a_damaged_table_is_refused_or_harmless) {
-    const image whole = image_of(NULL, &(wn_table_row){KEY, NARROW, {1}}, 1);
-    wn_table *damaged;
-    for (size_t at = 0; at < whole.size; at++) {
-        cr_assert_eq(adopt(&whole, at, &damaged), WN_ERROR_FORMAT);
-        image flipped = whole;
-        flipped.bytes[at] ^= 0x81;
-        if (adopt(&flipped, flipped.size, &damaged) != WN_OK)
-            continue;
-        wn_context *user = make_context(1, NULL, damaged);
-        wn_plan_destroy(draft_of(user, PROBLEM, NULL));
-        wn_context_destroy(user);
-        wn_table_close(damaged);
-    }
 }
 
 Test(dispatch, a_bad_catalog_is_refused_by_name) {

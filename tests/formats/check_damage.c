@@ -4,10 +4,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <winnow/op.h>
 
 #include <winnow/model.h>
-
-#include "core/random.h"
 
 #define MAX_BYTES ((size_t)1 << 22)
 #define MAX_INPUTS 8

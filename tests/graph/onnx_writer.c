@@ -4,8 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "core/random.h"
+#include <winnow/op.h>
 
 static void append(message *target, const void *data, size_t size) {
     if (size == 0)

@@ -101,13 +101,10 @@ Test(lineups, entry_counts_as_a_winner_and_one_that_cannot_serve_falls_through) 
 
 static const char *found_in(wn_table_row *rows, size_t count, wn_setting setting) {
     static char found[32];
-    void *bytes;
-    size_t size;
     wn_table *table;
     wn_context context = *the.context;
-    ASSERT_OK(wn_table_write(&context.allocator, context.device.id, rows, count, &bytes, &size, &the.error));
-    ASSERT_OK(wn_table_adopt(&context.allocator, bytes, size, &table, &the.error));
-    context.table = table;
+    ASSERT_OK(wn_table_of(NULL, (wn_device_rows){context.device, NULL, rows, count}, &table, &the.error));
+    wn_context_use_table(&context, table);
     context.setting = setting;
     const char *entries = wn_lineup_find(&context, 0xabc, setting.streamed).entries;
     snprintf(found, sizeof found, "%s", entries ? entries : "none");

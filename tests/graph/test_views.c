@@ -1,6 +1,5 @@
 #include <criterion/criterion.h>
 
-#include "core/random.h"
 #include "graph/arena.h"
 #include "graph/view.h"
 

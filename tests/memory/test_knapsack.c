@@ -3,7 +3,6 @@
 
 #include <criterion/criterion.h>
 
-#include "core/random.h"
 #include "dispatch/knapsack.h"
 
 enum { LINES = 5, OFFERS = 4, PUZZLES = 150 };

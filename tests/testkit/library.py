@@ -56,6 +56,8 @@ class _ContextOptions(ctypes.Structure):
         ("core_kind", c_int),
         ("paced", c_bool),
         ("flush_denormals", c_bool),
+        ("strict", c_bool),
+        ("record_misses", c_bool),
         ("max_memory", c_size_t),
         ("pins", POINTER(c_char_p)),
         ("pin_count", c_size_t),
@@ -160,6 +162,10 @@ class Library:
         if database is not None:
             options.table = self._make(self._c.wn_db_load_table, self._c.wn_table_close, None, os.fsencode(database))
         self._context = self._make(self._c.wn_context_create, self._c.wn_context_destroy, byref(options))
+
+    @property
+    def context(self) -> c_void_p:
+        return self._context
 
     def __enter__(self) -> Self:
         return self

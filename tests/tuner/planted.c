@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "ops/variant.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 static wn_status infer(wn_problem *problem, wn_error *error) {
     (void)error;
@@ -26,7 +26,8 @@ static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random)
     problem->inputs[0] = wn_dense(dtype, 1, (const int64_t[]){wn_random_int(random, 1, 99)});
 }
 
-static const wn_op twice = {.name = "twice",
+static const wn_op twice = {.size = sizeof(wn_op),
+                            .name = "twice",
                             .inputs = {{"x", WN_DTYPES_FLOAT}},
                             .infer = infer,
                             .make_input = make_input,

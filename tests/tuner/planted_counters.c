@@ -1,6 +1,6 @@
 /* `winnow` with a variant whose counters are known. */
 #include "tests/tuner/scripted.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 int main(int argc, char **argv) {
     register_events();

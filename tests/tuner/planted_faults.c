@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "ops/epilogue.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 typedef enum fault {
     FAULTLESS,

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "ops/variant.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 static bool has_come(const char *variable, long count) {
     const char *text = getenv(variable);
@@ -40,8 +40,11 @@ static void make_input(const wn_problem *problem, int input, wn_round round, wn_
         ((float *)data)[i] = (float)wn_random_float(random, 1, 2) * (round == WN_ROUND_TURNED ? -1.0F : 1.0F);
 }
 
-static const wn_op thrice = {
-    .name = "thrice", .inputs = {{"x", WN_DTYPES_F32}}, .infer = infer, .make_input = make_input};
+static const wn_op thrice = {.size = sizeof(wn_op),
+                             .name = "thrice",
+                             .inputs = {{"x", WN_DTYPES_F32}},
+                             .infer = infer,
+                             .make_input = make_input};
 
 static wn_status run_reference(const wn_work *work, int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; i++)

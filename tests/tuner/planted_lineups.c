@@ -9,7 +9,7 @@
 
 #include "ops/variant.h"
 #include "tuner/measure/clock.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 typedef enum curse { NO_CURSE, SLOWS, CORRUPTS, KILLS, HANGS } curse;
 typedef enum formula { NEG, ABS, FLOOR, WRONG_FLOOR } formula;

@@ -1,6 +1,6 @@
 /* `winnow` with the op `relay`, a copy. One variant is slow, and the other is quick but for a far slower packing. */
 #include "ops/variant.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 enum { SLOW_TURNS = 500, PACKING_TURNS = 100 * SLOW_TURNS };
 
@@ -17,8 +17,11 @@ static void make_input(const wn_problem *problem, int input, wn_round round, wn_
         ((int32_t *)data)[i] = (int32_t)wn_random_int(random, 1, 99);
 }
 
-static const wn_op relay = {
-    .name = "relay", .inputs = {{"x", WN_DTYPE_BIT(WN_I32)}}, .infer = infer, .make_input = make_input};
+static const wn_op relay = {.size = sizeof(wn_op),
+                            .name = "relay",
+                            .inputs = {{"x", WN_DTYPE_BIT(WN_I32)}},
+                            .infer = infer,
+                            .make_input = make_input};
 
 static void copy(const int32_t *from, int32_t *to, int64_t begin, int64_t end, int turns) {
     for (int64_t i = begin; i < end; i++) {

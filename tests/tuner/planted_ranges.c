@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "ops/variant.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 enum { DEPTH = 4, COLUMNS = 3, CROSSOVER = 100, WRONG_FROM = 200, DAWDLES_PER_ROW = 1000, LEAST_DAWDLES = 50000 };
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "ops/variant.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 static wn_status infer(wn_problem *problem, wn_error *error) {
     (void)error;
@@ -21,8 +21,11 @@ static void make_input(const wn_problem *problem, int input, wn_round round, wn_
         ((int32_t *)data)[i] = (int32_t)wn_random_int(random, 1, 99) * (round == WN_ROUND_ORDINARY ? 1 : -1);
 }
 
-static const wn_op dawdle = {
-    .name = "dawdle", .inputs = {{"x", WN_DTYPE_BIT(WN_I32)}}, .infer = infer, .make_input = make_input};
+static const wn_op dawdle = {.size = sizeof(wn_op),
+                             .name = "dawdle",
+                             .inputs = {{"x", WN_DTYPE_BIT(WN_I32)}},
+                             .infer = infer,
+                             .make_input = make_input};
 
 typedef struct manner {
     int waste;        /* turns of a loop per element */

@@ -5,7 +5,7 @@
 
 #include "ops/testing.h"
 #include "ops/variant.h"
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 static wn_status infer(wn_problem *problem, wn_error *error) {
     (void)error;
@@ -23,7 +23,8 @@ static void make_problem(wn_problem *problem, wn_dtype dtype, wn_random *random)
     problem->inputs[0] = wn_dense(dtype, 1, (const int64_t[]){wn_random_int(random, 500, 999)});
 }
 
-static const wn_op halve = {.name = "halve",
+static const wn_op halve = {.size = sizeof(wn_op),
+                            .name = "halve",
                             .inputs = {{"x", WN_DTYPES_F32}},
                             .infer = infer,
                             .make_input = make_input,

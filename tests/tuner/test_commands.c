@@ -76,7 +76,8 @@ Test(commands, run_reports_that_the_winners_ran) {
 Test(commands, example_runs_a_model_with_its_winners) {
     write_model("m.onnx", "Relu", "y");
     WINNOW("tune", "m.onnx", "--shape", "1,1,4");
-    const char *said = expect_status(0, WORDS("run-model", "m.onnx", "winnow.db")).out;
+    WINNOW("export", "-o", "m.wtab");
+    const char *said = expect_status(0, WORDS("run-model", "m.onnx", "m.wtab")).out;
     ASSERT_HAS(said, "1 of 1 plans are winners");
     ASSERT_HAS(said, "y: 3 elements, the first is 6");
 }

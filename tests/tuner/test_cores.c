@@ -38,10 +38,10 @@ static void open_topology(void) {
 /* "CPUS/KIND", or the message. */
 static const char *selected(const char *mask, const char *text) {
     static char said[300];
-    hwloc_bitmap_list_sscanf(topology.allowed, mask);
+    wn_scan_cpu_list(mask, &topology.allowed);
     if (wn_select_cores(&topology, text, &error) != WN_OK)
         return error.message;
-    snprintf(said, sizeof said, "%s/%d", wn_cpu_list_of(topology.allowed).text, wn_topology_core_kind(&topology));
+    snprintf(said, sizeof said, "%s/%d", wn_cpu_list_of(&topology.allowed).text, wn_topology_core_kind(&topology));
     return said;
 }
 
@@ -71,11 +71,14 @@ Test(cores, where_all_are_alike_a_number_is_a_cpu_and_none_is_little) {
 
 Test(cores, the_runtime_finds_the_same_kind_and_count_from_its_mask) {
     open_topology();
+    int cpu = WN_MAX_CPUS - 1;
+    while (!CPU_ISSET(cpu, &topology.allowed))
+        cpu--;
     char last[32];
-    snprintf(last, sizeof last, "%d-%d", hwloc_bitmap_last(topology.allowed), hwloc_bitmap_last(topology.allowed));
+    snprintf(last, sizeof last, "%d-%d", cpu, cpu);
     wn_cores cores;
     cr_assert_eq(wn_restrict_cores(last, &cores, &error), WN_OK, "%s", error.message);
-    cr_assert_eq(sched_getcpu(), hwloc_bitmap_last(topology.allowed));
+    cr_assert_eq(sched_getcpu(), cpu);
     cr_assert(cores.count == 1 && wn_platform_cpu_count() == 1 && cores.kind == wn_platform_core_kind());
     ASSERT_HAS(WINNOW("bench", SOFTMAX, "--time=1ms", "--untuned").out, "threads   1\n");
     ASSERT_HAS(WINNOW("bench", SOFTMAX, "--time=1ms", "--untuned", "--cores=0-9999").out, "threads   1\n");
@@ -86,10 +89,9 @@ static const char *chosen(const char *busy_cpus, int near, int threads) {
     static char digits[64];
     int cpus[16];
     wn_text text = wn_text_over(digits, sizeof digits);
-    hwloc_bitmap_t busy = hwloc_bitmap_alloc();
-    hwloc_bitmap_list_sscanf(busy, busy_cpus);
-    const int count = wn_choose_cpus(&topology, busy, near, threads, cpus);
-    hwloc_bitmap_free(busy);
+    cpu_set_t busy;
+    wn_scan_cpu_list(busy_cpus, &busy);
+    const int count = wn_choose_cpus(&topology, &busy, near, threads, cpus);
     for (int i = 0; i < count; i++)
         wn_print(&text, "%d", cpus[i]);
     return digits;
@@ -103,7 +105,7 @@ Test(cores, threads_go_to_separate_cores_the_fastest_first_within_the_mask) {
     cr_assert_str_eq(chosen("0,3", 0, 4), "4612");
     topology.cores = (wn_core_map){2, {2, 2, 2, 2, 1, 1, 1, 1}};
     cr_assert_str_eq(chosen("", 0, 3), "460");
-    hwloc_bitmap_list_sscanf(topology.allowed, "1-3");
+    wn_scan_cpu_list("1-3", &topology.allowed);
     cr_assert_str_eq(chosen("", 7, 8), "123");
 }
 
@@ -129,14 +131,14 @@ Test(cores, a_cpu_with_a_competitor_on_it_counts_as_busy) {
     atomic_bool going = true;
     pthread_t competitor;
     cr_assert_eq(pthread_create(&competitor, NULL, spin, &going), 0);
-    hwloc_bitmap_t busy = hwloc_bitmap_alloc();
+    bool seen = false;
     /* A cgroup's quota may pause the competitor for one look. */
-    for (int look = 0; look < 20 && !hwloc_bitmap_isset(busy, (unsigned)cpu); look++)
-        wn_find_busy_cpus(busy);
+    for (int look = 0; look < 20 && !seen; look++) {
+        const cpu_set_t busy = wn_find_busy_cpus();
+        seen = CPU_ISSET(cpu, &busy);
+    }
     atomic_store(&going, false);
     pthread_join(competitor, NULL);
-    const bool seen = hwloc_bitmap_isset(busy, (unsigned)cpu);
-    hwloc_bitmap_free(busy);
     cr_assert(seen);
 }
 

@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/random.h"
 #include "tests/tuner/command.h"
 #include "tuner/measure/clock.h"
 

@@ -40,7 +40,7 @@ static wn_status prepare_fade(const wn_problem *problem, const int *knobs, wn_pl
 
 static void start(void) {
     static const wn_op fade = {
-        "fade", {{"state", WN_DTYPES_F32, .in_place = true, .state = true}}, .infer = infer_fade};
+        sizeof(wn_op), "fade", {{"state", WN_DTYPES_F32, .in_place = true, .state = true}}, .infer = infer_fade};
     static const wn_variant variant = {sizeof variant, "test.fade", "fade", .reference = true, .prepare = prepare_fade};
     const wn_catalog catalog = {sizeof catalog, (const wn_op *const[]){&fade}, 1, (const wn_variant *const[]){&variant},
                                 1};

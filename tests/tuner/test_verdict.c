@@ -3,7 +3,6 @@
 
 #include <criterion/criterion.h>
 
-#include "core/random.h"
 #include "tuner/search/lineups/verdict.h"
 
 enum { MATCHES = 400 };

@@ -27,7 +27,8 @@ static double tolerance(const wn_problem *problem, wn_expectation expected) {
     return wn_ulps(expected.output == 0 ? 2 : 0.5, expected.value);
 }
 
-static const wn_op op = {"accumulate",
+static const wn_op op = {sizeof op,
+                         "accumulate",
                          {{"x", WN_DTYPES_FLOAT}, {"state", .in_place = true, .output = 1, .state = true}},
                          .infer = infer,
                          .make_input = make_input,

@@ -45,8 +45,8 @@ static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_bu
 }
 
 Test(checker, parts_with_quick_children_stand_in_for_a_slow_reference) {
-    const wn_op op = {"rectified_product", {{"a", WN_DTYPES_FLOAT}, {"b"}}, .infer = infer,
-                      .parts = parts,      .make_input = make_input,        .tolerance = tolerance};
+    const wn_op op = {sizeof op,      "rectified_product",      {{"a", WN_DTYPES_FLOAT}, {"b"}}, .infer = infer,
+                      .parts = parts, .make_input = make_input, .tolerance = tolerance};
     const wn_knob knobs[] = {{"wrong", WN_VALUES(0, 1)}};
     const wn_variant fused = {sizeof fused, "fused", op.name, .knobs = WN_LIST(knobs), .prepare = prepare};
     const wn_catalog plugin = {sizeof plugin, (const wn_op *[]){&op}, 1, (const wn_variant *[]){&fused}, 1};

@@ -60,15 +60,6 @@ static bool set_input(stage *s, int index) {
     return true;
 }
 
-static void redirect(wn_plan *plan, const void *from, const void *to) {
-    for (size_t i = 0; i < plan->schedule.count; i++) {
-        wn_task *task = &plan->schedule.items[i];
-        for (wn_buffer *buffer = task->buffers; buffer < task->buffers + task->buffer_count; buffer++)
-            if (buffer->space == WN_SPACE_ADDRESS && buffer->address == from)
-                buffer->address = (char *)to;
-    }
-}
-
 static const void *bytes_of(const constant *c) {
     return c->copy.block ? c->copy.data : c->region.data;
 }
@@ -86,7 +77,7 @@ static bool set_constant(stage *s, wn_region region, constant *c) {
         if (!wn_guarded_create(&s->site, &operand, 0, &c->copy))
             return false;
         memcpy(c->copy.data, region.data, region.bytes);
-        redirect(s->a->plan, region.data, c->copy.data);
+        wn_plan_move_constant(s->a->plan, region.data, c->copy.data);
     }
     c->checksum = wn_checksum(bytes_of(c), region.bytes);
     return true;
@@ -126,7 +117,7 @@ static void clear_stage(stage *s) {
     for (size_t i = 0; s->constants && i < s->a->plan->regions.count; i++) {
         constant *c = &s->constants[i];
         if (c->copy.block)
-            redirect(s->a->plan, c->copy.data, c->region.data);
+            wn_plan_move_constant(s->a->plan, c->copy.data, c->region.data);
         wn_guarded_release(&c->copy);
     }
     wn_release(s->site.allocator, s->constants);

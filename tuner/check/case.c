@@ -168,7 +168,7 @@ static wn_status fill_case(wn_case *subject, wn_error *error) {
     const wn_problem *problem = &subject->problem;
     if (!problem->op->make_input)
         return wn_fail(error, WN_ERROR_UNSUPPORTED, "%s cannot be checked: it does not make inputs", problem->op->name);
-    subject->plain.table = NULL;
+    wn_context_use_table(&subject->plain, NULL);
     subject->plain.max_memory = 0;
     subject->plain.setting.numerics = WN_NUMERICS_STANDARD;
     subject->varies = wn_vary_attributes(&subject->varied);

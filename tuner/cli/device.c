@@ -2,7 +2,63 @@
 
 #include "core/identity.h"
 
+static wn_status find_in_table(const wn_session *session, wn_device *device, wn_error *error) {
+    const wn_table *table = session->table;
+    const char *name = session->arguments.device;
+    if (*table->defect)
+        return wn_fail(error, WN_ERROR_FORMAT, "%s", table->defect);
+    char names[1024];
+    wn_text text = wn_text_over(names, sizeof names);
+    for (size_t i = 0; i < table->section_count; i++) {
+        const wn_section section = wn_table_section(table, i, device);
+        if (strcmp(section.name, name) == 0 || strcmp(device->id, name) == 0)
+            return WN_OK;
+        wn_print(&text, "%s%s", i ? ", " : "", *section.name ? section.name : device->id);
+    }
+    return wn_fail(error, WN_ERROR_ARGUMENT, "%s: it has no device \"%s\"; it has %s", session->arguments.table, name,
+                   text.length ? names : "none");
+}
+
+wn_status wn_session_find_device(wn_session *session, wn_error *error) {
+    if (!session->arguments.device)
+        return WN_OK;
+    wn_device *device = wn_pool_allocate(&session->pool, 1, sizeof *device);
+    if (!device)
+        return wn_out_of_memory(error);
+    session->device = device;
+    if (!session->db)
+        return find_in_table(session, device, error);
+    wn_stored_device stored;
+    WN_TRY(wn_db_named_device(session->db, session->arguments.device, &stored, error));
+    *device = wn_device_of(&stored);
+    return WN_OK;
+}
+
+bool wn_runs_like(const wn_device *device) {
+    wn_device here;
+    wn_device_detect(&here);
+    return strcmp(device->architecture, here.architecture) == 0 && !(device->features & ~here.features);
+}
+
+/* This machine's cores say nothing of another's, so that one is taken to run as it was tuned with the most threads. */
+static wn_cores cores_of_other(const wn_session *session) {
+    const wn_section section = wn_table_section_for(session->table, session->device);
+    wn_cores cores = {0, 1};
+    for (size_t i = 0; i < section.count; i++) {
+        const wn_setting setting = wn_section_row(&section, i).setting;
+        if (setting.threads >= cores.count)
+            cores = (wn_cores){setting.core_kind, setting.threads};
+    }
+    return cores;
+}
+
 wn_status wn_session_take_cores(wn_session *session, wn_error *error) {
+    if (session->device && session->arguments.cores)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "--cores names this machine's cores, so it cannot go with --device");
+    if (session->device) {
+        session->cores = cores_of_other(session);
+        return WN_OK;
+    }
     WN_TRY(wn_restrict_cores(session->arguments.cores, &session->cores, error));
     const wn_thread_counts *threads = &session->arguments.threads;
     const int most = threads->count ? threads->items[threads->count - 1] : 0, cpus = session->cores.count;
@@ -51,10 +107,17 @@ static wn_phrase difference_phrase(const wn_stored_device *there, const wn_devic
 
 wn_status wn_session_stored_device(const wn_session *session, wn_stored_device *stored, wn_error *error) {
     *stored = (wn_stored_device){""};
+    const wn_table_status *status = session->context->table_status;
+    if (!session->db && status->state == WN_TABLE_OWN && status->device_name)
+        snprintf(stored->name, sizeof stored->name, "%s", status->device_name);
     return session->db ? wn_db_find_device(session->db, &session->context->device, stored, error) : WN_OK;
 }
 
 wn_status wn_warn_of_other_devices(const wn_session *session, wn_error *error) {
+    const wn_table_status *status = session->context->table_status;
+    if (session->arguments.table && status->state != WN_TABLE_OWN)
+        wn_say(stderr, "winnow: warning: %s%s\n", status->reason,
+               status->state == WN_TABLE_NEAREST ? "" : "; defaults are used");
     if (!session->db)
         return WN_OK;
     const wn_device *here = &session->context->device;

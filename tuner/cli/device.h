@@ -8,7 +8,13 @@
 /* Applies --cores, fills in session->cores, and warns if --threads asks for more than those allow. */
 wn_status wn_session_take_cores(wn_session *session, wn_error *error);
 
-/* If the session's database has winners for other devices only, warns and says what differs. */
+/* Sets session->device to the one that --device names in the session's database or table, if it names any. */
+wn_status wn_session_find_device(wn_session *session, wn_error *error);
+
+/* Whether this build can run all the variants that the device can. */
+bool wn_runs_like(const wn_device *device);
+
+/* If the session's database or table has no winners of this very device, warns and says why. */
 wn_status wn_warn_of_other_devices(const wn_session *session, wn_error *error);
 
 /* This device as the session's database knows it: with no id and no name if it does not, or if there is none. */

@@ -59,31 +59,23 @@ static wn_status describe_device(wn_session *session, json_t *report, wn_error *
 }
 
 static wn_status describe_kinds(const wn_topology *topology, json_t *kinds, wn_error *error) {
-    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    wn_status status = cpus ? WN_OK : wn_out_of_memory(error);
-    for (int kind = 1; status == WN_OK && topology->cores.kinds > 1 && kind <= topology->cores.kinds; kind++) {
-        wn_topology_cpus_of(topology, kind, cpus);
-        status = wn_json_append(kinds,
-                                json_pack("{s:i, s:o, s:s}", "kind", kind, "name",
-                                          wn_json_text(wn_core_kind_name(topology, kind)), "cpus",
-                                          wn_cpu_list_of(cpus).text),
-                                error);
+    for (int kind = 1; topology->cores.kinds > 1 && kind <= topology->cores.kinds; kind++) {
+        const cpu_set_t cpus = wn_topology_cpus_of(topology, kind);
+        json_t *row = json_pack("{s:i, s:o, s:s}", "kind", kind, "name",
+                                wn_json_text(wn_core_kind_name(topology, kind)), "cpus", wn_cpu_list_of(&cpus).text);
+        WN_TRY(wn_json_append(kinds, row, error));
     }
-    hwloc_bitmap_free(cpus);
-    return status;
+    return WN_OK;
 }
 
 /* The process is bound to `cores` already, but not on a described topology. */
 static wn_status describe_topology(wn_topology *topology, const char *cores, json_t *report, wn_error *error) {
     if (cores)
         WN_TRY(wn_select_cores(topology, cores, error));
-    hwloc_topology_t hwloc = topology->hwloc;
-    json_t *row = json_pack(
-        "{s:i, s:i, s:i, s:i, s:i, s:[], s:s}", "packages", hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_PACKAGE),
-        "numa_nodes", hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_NUMANODE), "cores",
-        hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_CORE), "cpus", hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_PU),
-        "core_kinds", (int)wn_max(topology->cores.kinds, 1), "kinds", "allowed_cpus",
-        wn_cpu_list_of(topology->allowed).text);
+    json_t *row = json_pack("{s:i, s:i, s:i, s:i, s:i, s:[], s:s}", "packages", topology->packages, "numa_nodes",
+                            topology->numa_nodes, "cores", topology->core_count, "cpus", topology->cpu_count,
+                            "core_kinds", (int)wn_max(topology->cores.kinds, 1), "kinds", "allowed_cpus",
+                            wn_cpu_list_of(&topology->allowed).text);
     WN_TRY(wn_json_set(report, "topology", row, error));
     WN_TRY(describe_kinds(topology, json_object_get(row, "kinds"), error));
     WN_TRY(wn_json_set(report, "warnings", json_array(), error));

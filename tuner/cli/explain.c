@@ -2,13 +2,21 @@
 
 #include <string.h>
 
+#include "dispatch/lineup.h"
 #include "tuner/cli/device.h"
 
-static const wn_option options[] = {WN_MODEL_OPTIONS, WN_DISPATCH_OPTIONS};
+static const wn_option options[] = {
+    WN_OPTION("require-tuned", NULL, FLAG, require_tuned, "fail if any problem has neither a winner nor a rule"),
+    WN_OPTION("device", "NAME", TEXT, device, "plan for this device of the database or table, by its name or id"),
+    WN_MODEL_OPTIONS,
+    WN_DISPATCH_OPTIONS,
+};
 
 typedef struct explanation {
     wn_session *session;
     wn_stored_device device;
+    bool foreign;     /* this build cannot run all of that device's variants */
+    wn_lineup lineup; /* of the program in hand */
     json_t *rows;
     json_t *index; /* the same rows, under all that tells them apart */
 } explanation;
@@ -16,7 +24,7 @@ typedef struct explanation {
 /* The race of the winner that dispatch found for the key, whether or not the plan took it. */
 static wn_status add_evidence(wn_session *session, const wn_plan_info *info, bool streamed, json_t *row,
                               wn_error *error) {
-    if (!session->table)
+    if (!session->db)
         return WN_OK;
     const wn_context *context = session->context;
     wn_problem problem;
@@ -26,7 +34,7 @@ static wn_status add_evidence(wn_session *session, const wn_plan_info *info, boo
     wn_setting setting = context->setting;
     setting.streamed = streamed;
     wn_table_row winner;
-    if (!wn_table_find(session->table, WN_ROW_WINNER, info->key, &setting, &winner))
+    if (!wn_section_find(&context->section, WN_ROW_WINNER, info->key, &setting, &winner))
         return WN_OK;
     wn_race_record race;
     WN_TRY(wn_db_find_race(session->db, &context->device, info->key, &winner.setting, &session->pool, &race, error));
@@ -45,16 +53,49 @@ static wn_status describe_plan(wn_session *session, const wn_plan_info *info, bo
     return add_evidence(session, info, streamed, *row, error);
 }
 
+static wn_family family_named_in(const char *choice) {
+    for (wn_family family = WN_FAMILY_PORTABLE; wn_family_name(family); family++)
+        if (wn_is_word(choice, strcspn(choice, "."), wn_family_name(family)))
+            return family;
+    return WN_FAMILY_PLUGIN;
+}
+
+/* Dispatch here passes over the variants that only the other device has, so this asks the table itself. */
+static bool find_foreign(const explanation *self, bool streamed, wn_plan_info *info, char choice[WN_CHOICE_TEXT_SIZE]) {
+    const wn_context *context = self->session->context;
+    wn_setting setting = context->setting;
+    setting.streamed = streamed;
+    wn_table_row winner;
+    if (!self->foreign || info->source == WN_SOURCE_OVERRIDE)
+        return false;
+    if (wn_lineup_lists(self->lineup.entries, info->key, choice))
+        *info = (wn_plan_info){info->problem, info->key, choice, .source = WN_SOURCE_WINNER, self->lineup.reason};
+    else if (wn_section_find(&context->section, WN_ROW_WINNER, info->key, &setting, &winner))
+        *info =
+            (wn_plan_info){info->problem, info->key, winner.value, .source = WN_SOURCE_WINNER, "it won on that device"};
+    else if (wn_range_covers(context, info->key, streamed))
+        *info = (wn_plan_info){info->problem, info->key, "unknown", .source = WN_SOURCE_RULE,
+                               "it lies in a range that was tuned, and that device picks the choice"};
+    else
+        *info = (wn_plan_info){info->problem, info->key, "unknown", .source = WN_SOURCE_DEFAULT,
+                               "its key has not been tuned, and that device picks the default"};
+    info->family = info->source == WN_SOURCE_WINNER ? family_named_in(info->choice) : WN_FAMILY_ANY;
+    return true;
+}
+
 static wn_status add_row(explanation *self, const wn_plan *plan, bool streamed, json_t **row, wn_error *error) {
     const char *id = *self->device.id ? self->device.id : self->session->context->device.id, *name = self->device.name;
-    WN_TRY(describe_plan(self->session, &plan->info, streamed, self->rows, row, error));
+    wn_plan_info info = plan->info;
+    char choice[WN_CHOICE_TEXT_SIZE];
+    const bool foreign = find_foreign(self, streamed, &info, choice);
+    WN_TRY(describe_plan(self->session, &info, streamed, self->rows, row, error));
     WN_TRY(wn_json_set(*row, "device",
                        json_pack("{s:o, s:o}", "id", wn_json_text(id), "name", wn_json_text(*name ? name : NULL)),
                        error));
     WN_TRY(wn_json_set(*row, "lineup", json_null(), error));
     WN_TRY(wn_json_set(*row, "children", json_array(), error));
     json_t *children = json_object_get(*row, "children"), *child;
-    for (size_t i = 0; i < plan->children.count; i++)
+    for (size_t i = 0; !foreign && i < plan->children.count; i++)
         WN_TRY(describe_plan(self->session, &plan->children.items[i], streamed, children, &child, error));
     return WN_OK;
 }
@@ -83,6 +124,7 @@ static wn_status count_plan(explanation *self, const wn_plan *plan, bool streame
 }
 
 static wn_status explain_program(explanation *self, const wn_program *program, wn_error *error) {
+    self->lineup = wn_lineup_find(self->session->context, wn_program_graph_hash(program), wn_program_streamed(program));
     for (size_t i = 0; i < wn_program_plan_count(program); i++) {
         json_t *row;
         WN_TRY(count_plan(self, wn_program_plan_at(program, i), wn_program_streamed(program),
@@ -114,13 +156,31 @@ static wn_status explain_target(explanation *self, const wn_target *target, wn_e
     return WN_OK;
 }
 
+static void require_tuned(wn_session *session, const json_t *rows) {
+    size_t missing = 0;
+    const json_t *first = NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const char *source = wn_text_at(json_array_get(rows, i), "source");
+        if (strcmp(source, "default") != 0 && strcmp(source, "reference") != 0)
+            continue;
+        first = missing++ ? first : json_array_get(rows, i);
+    }
+    session->failed = missing > 0;
+    if (missing)
+        wn_say(stderr, "winnow: %s: %zu of its %zu problems are not tuned. The first is %s: %s\n",
+               session->targets->name, missing, json_array_size(rows), wn_text_at(first, "problem"),
+               wn_text_at(first, "reason"));
+}
+
 static wn_status explain(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_session_start_tuned(session, error));
-    explanation self = {session, .rows = report};
+    explanation self = {session, .foreign = session->device && !wn_runs_like(session->device), .rows = report};
     WN_TRY(wn_session_stored_device(session, &self.device, error));
     self.index = json_object();
     const wn_status status = self.index ? explain_target(&self, &session->targets[0], error) : wn_out_of_memory(error);
     json_decref(self.index);
+    if (status == WN_OK && session->arguments.require_tuned)
+        require_tuned(session, report);
     return status;
 }
 

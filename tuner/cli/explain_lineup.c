@@ -18,7 +18,7 @@ wn_status wn_explain_lineup(wn_session *session, const wn_program *program, size
                             wn_error *error) {
     const uint64_t graph_hash = wn_program_graph_hash(program);
     const wn_lineup lineup = wn_lineup_find(session->context, graph_hash, wn_program_streamed(program));
-    if (json_is_object(json_object_get(row, "lineup")) || !lineup.entries ||
+    if (!session->db || json_is_object(json_object_get(row, "lineup")) || !lineup.entries ||
         !is_decided_by(wn_program_plan_at(program, index), &lineup))
         return WN_OK;
     wn_comparison comparison;

@@ -1,4 +1,4 @@
-#include "tuner/tuner.h"
+#include <winnow/tuner.h>
 
 int main(int argc, char **argv) {
     return wn_tuner_main(argc, argv, NULL, 0);

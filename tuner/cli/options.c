@@ -7,18 +7,19 @@
 #include "dispatch/context.h"
 
 static const wn_option common_options[] = {
+    WN_OPTION("plugin", "FILE", REPEATED, plugins, "load variants and ops from this shared object"),
     WN_OPTION("json", NULL, FLAG, json, "print one JSON value; progress goes to standard error"),
-    WN_OPTION("help", NULL, FLAG, help, "print this help"),
+    {"help", NULL, WN_OPTION_FLAG, offsetof(wn_arguments, help), "print this help", 'h'},
 };
 
 /* getopt_long gives an option's index plus this, clear of all characters. */
 enum { FIRST_CODE = 256 };
 
-static size_t option_count(const wn_command *command) {
+size_t wn_option_count(const wn_command *command) {
     return command->option_count + WN_COUNT(common_options);
 }
 
-static const wn_option *option_at(const wn_command *command, size_t index) {
+const wn_option *wn_option_at(const wn_command *command, size_t index) {
     return index < command->option_count ? &command->options[index] : &common_options[index - command->option_count];
 }
 
@@ -146,10 +147,9 @@ static wn_status take_option(const wn_command *command, int code, char **argv, w
         arguments->targets.items[arguments->targets.count++] = optarg;
         return WN_OK;
     }
-    if (code == 'h') {
-        arguments->help = true;
-        return WN_OK;
-    }
+    for (size_t i = 0; i < wn_option_count(command); i++)
+        if (code == wn_option_at(command, i)->letter)
+            code = FIRST_CODE + (int)i;
     if (code == ':')
         return wn_fail(error, WN_ERROR_ARGUMENT, "%s needs a value; see winnow %s --help", argv[optind - 1],
                        command->name);
@@ -158,7 +158,7 @@ static wn_status take_option(const wn_command *command, int code, char **argv, w
         return wn_fail(error, WN_ERROR_ARGUMENT, "%s has no option %s; see winnow %s --help", command->name,
                        optopt && optopt < FIRST_CODE ? letter : argv[optind - 1], command->name);
     }
-    const wn_option *option = option_at(command, (size_t)(code - FIRST_CODE));
+    const wn_option *option = wn_option_at(command, (size_t)(code - FIRST_CODE));
     const wn_status status = store_value(option, optarg, (char *)arguments + option->offset, error);
     if (status != WN_OK)
         wn_error_prefix(error, "--%s", option->name);
@@ -179,40 +179,31 @@ static wn_status check_targets(const wn_command *command, const wn_words *target
 wn_status wn_parse_arguments(const wn_command *command, int argc, char **argv, wn_pool *pool, wn_arguments *arguments,
                              wn_error *error) {
     *arguments = (wn_arguments){0};
-    wn_words *lists[] = {&arguments->dims, &arguments->shapes, &arguments->inputs,
-                         &arguments->pins, &arguments->bans,   &arguments->targets};
+    wn_words *lists[] = {&arguments->dims, &arguments->shapes,  &arguments->inputs,  &arguments->pins,
+                         &arguments->bans, &arguments->plugins, &arguments->devices, &arguments->targets};
     for (size_t i = 0; i < WN_COUNT(lists); i++) {
         lists[i]->items = wn_pool_allocate(pool, (size_t)argc, sizeof *lists[i]->items);
         if (!lists[i]->items)
             return wn_out_of_memory(error);
     }
-    struct option *table = wn_pool_allocate(pool, option_count(command) + 1, sizeof *table);
+    struct option *table = wn_pool_allocate(pool, wn_option_count(command) + 1, sizeof *table);
     if (!table)
         return wn_out_of_memory(error);
-    for (size_t i = 0; i < option_count(command); i++) {
-        const wn_option *option = option_at(command, i);
+    /* "-" returns operands in place, whatever POSIXLY_CORRECT says; ":" leaves the messages to us. */
+    char letters[32];
+    wn_text text = wn_text_over(letters, sizeof letters);
+    wn_print(&text, "-:");
+    for (size_t i = 0; i < wn_option_count(command); i++) {
+        const wn_option *option = wn_option_at(command, i);
+        if (option->letter)
+            wn_print(&text, "%c%s", option->letter, option->value ? ":" : "");
         table[i] =
             (struct option){option->name, option->value ? required_argument : no_argument, NULL, FIRST_CODE + (int)i};
     }
     optind = 0;
-    /* "-" returns operands in place, whatever POSIXLY_CORRECT says; ":" leaves the messages to us. */
-    for (int code; (code = getopt_long(argc, argv, "-:h", table, NULL)) != -1;)
+    for (int code; (code = getopt_long(argc, argv, letters, table, NULL)) != -1;)
         WN_TRY(take_option(command, code, argv, arguments, error));
     while (optind < argc)
         arguments->targets.items[arguments->targets.count++] = argv[optind++];
     return arguments->help ? WN_OK : check_targets(command, &arguments->targets, error);
-}
-
-void wn_print_help(const wn_command *command) {
-    printf("usage: winnow %s%s%s [OPTIONS]\n\n%s\n", command->name, *command->operands ? " " : "", command->operands,
-           command->summary);
-    if (strstr(command->operands, "TARGET"))
-        printf("A TARGET is a model file, a workload file, or a problem's text in quotes.\n");
-    printf("\noptions:\n");
-    for (size_t i = 0; i < option_count(command); i++) {
-        const wn_option *option = option_at(command, i);
-        char form[64];
-        snprintf(form, sizeof form, "--%s %s", option->name, option->value ? option->value : "");
-        printf("  %-22s %s\n", form, option->help);
-    }
 }

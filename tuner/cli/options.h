@@ -1,4 +1,4 @@
-/* Commands and their options. One table per command drives both the parser and the help. */
+/* Commands and their options. One table per command drives the parser, the help, the manual and completion. */
 #ifndef WN_TUNER_CLI_OPTIONS_H
 #define WN_TUNER_CLI_OPTIONS_H
 
@@ -24,15 +24,15 @@ typedef struct wn_thread_counts {
 
 /* What was not given is 0. */
 typedef struct wn_arguments {
-    bool help, json, untuned, exhaustive, again, flush_denormals, by_node;
-    const char *db, *output_dir, *profile, *require, *device, *cores;
+    bool help, json, untuned, exhaustive, again, flush_denormals, by_node, strict, require_tuned, only_used;
+    const char *db, *output_dir, *profile, *require, *device, *cores, *table, *output, *format;
     wn_family family;
     wn_numerics numerics;
     wn_thread_counts threads;
     int64_t loop_limit;
     size_t max_memory;                    /* bytes */
     double budget, time, timeout, period; /* seconds */
-    wn_words dims, shapes, inputs, pins, bans, targets;
+    wn_words dims, shapes, inputs, pins, bans, plugins, devices, targets;
 } wn_arguments;
 
 typedef enum wn_option_kind {
@@ -54,6 +54,7 @@ typedef struct wn_option {
     wn_option_kind kind;
     size_t offset; /* in wn_arguments */
     const char *help;
+    char letter; /* of its short form, or 0 */
 } wn_option;
 
 #define WN_OPTION(name, value, kind, field, help)                                                                      \
@@ -88,6 +89,9 @@ typedef struct wn_option {
 /* For each command that dispatches. */
 #define WN_DISPATCH_OPTIONS                                                                                            \
     WN_OPTION("db", "FILE", TEXT, db, "take winners from this database (default: $WINNOW_DB, then winnow.db)"),        \
+        WN_OPTION("table", "FILE", TEXT, table, "take them from this table, which winnow export wrote"),               \
+        WN_OPTION("strict", NULL, FLAG, strict,                                                                        \
+                  "fail if the table cannot serve this device, instead of using defaults"),                            \
         WN_OPTION("untuned", NULL, FLAG, untuned, "use the defaults, and read no database"),                           \
         WN_OPTION("family", "FAMILY", FAMILY, family, "prefer this family wherever it accepts a problem"),             \
         WN_THREADS_OPTION, WN_PERIOD_OPTION, WN_POLICY_OPTIONS
@@ -97,7 +101,7 @@ typedef struct wn_command {
     const char *operands; /* as the help shows them */
     size_t min_targets, max_targets;
     const char *summary;
-    const wn_option *options; /* besides --json and --help */
+    const wn_option *options; /* besides those that all have */
     size_t option_count;
     bool lists; /* its report is an array, not an object */
     /* Fills in the report, which is what --json prints. */
@@ -107,12 +111,14 @@ typedef struct wn_command {
 } wn_command;
 
 extern const wn_command wn_command_doctor, wn_command_ops, wn_command_variants, wn_command_workload, wn_command_verify,
-    wn_command_tune, wn_command_run, wn_command_bench, wn_command_explain;
+    wn_command_tune, wn_command_run, wn_command_bench, wn_command_explain, wn_command_export;
+
+/* A command's own options, then those that all have. */
+size_t wn_option_count(const wn_command *command);
+const wn_option *wn_option_at(const wn_command *command, size_t index);
 
 /* argv[0] is the command's name. The arguments point into argv and the pool. */
 wn_status wn_parse_arguments(const wn_command *command, int argc, char **argv, wn_pool *pool, wn_arguments *arguments,
                              wn_error *error);
-
-void wn_print_help(const wn_command *command);
 
 #endif

@@ -81,6 +81,14 @@ json_t *wn_json_dtypes(wn_dtype_set dtypes) {
 wn_status wn_report_dispatch(const wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_json_set(report, "threads", json_integer(wn_context_threads(session->context)), error));
     WN_TRY(wn_json_set(report, "database", wn_json_text(session->db ? wn_db_path(session->db) : NULL), error));
+    const wn_table_status *status = session->context->table_status;
+    json_t *table =
+        !session->arguments.table
+            ? json_null()
+            : json_pack("{s:o, s:s, s:o, s:o, s:o}", "path", wn_json_text(session->arguments.table), "state",
+                        wn_table_state_name(status->state), "reason", wn_json_text(status->reason), "device_id",
+                        wn_json_text(status->device_id), "device_name", wn_json_text(status->device_name));
+    WN_TRY(wn_json_set(report, "table", table, error));
     json_t *sources = json_object();
     WN_TRY(wn_json_set(report, "sources", sources, error));
     for (wn_source source = WN_SOURCE_OVERRIDE; wn_source_name(source); source++)
@@ -168,7 +176,13 @@ static void print_memory(const json_t *memory) {
 void wn_print_dispatch(const json_t *report) {
     const char *database = wn_text_at(report, "database");
     printf("threads   %lld\n", wn_count_at(report, "threads"));
-    wn_say(stdout, "database  %s\n", database ? database : "none (untuned)");
+    const json_t *table = json_object_get(report, "table");
+    const char *device = wn_text_at(table, wn_text_at(table, "device_name") ? "device_name" : "device_id");
+    if (json_is_object(table))
+        wn_say(stdout, "table     %s: %s%s%s\n", wn_text_at(table, "path"), wn_text_at(table, "state"),
+               device ? " section, " : ", so untuned", device ? device : "");
+    else
+        wn_say(stdout, "database  %s\n", database ? database : "none (untuned)");
     printf("sources   %s\n", wn_list_phrase(json_object_get(report, "sources")).text);
     printf("families  %s\n", wn_list_phrase(json_object_get(report, "families")).text);
     if (json_object_get(report, "memory"))

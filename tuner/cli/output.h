@@ -26,7 +26,7 @@ json_t *wn_json_shape(const wn_shape *shape);
 /* An array of the names of the dtypes in the set. */
 json_t *wn_json_dtypes(wn_dtype_set dtypes);
 
-/* Adds threads and database, and sources and families with every count at 0. */
+/* Adds threads, database and table, and sources and families with every count at 0. */
 wn_status wn_report_dispatch(const wn_session *session, json_t *report, wn_error *error);
 
 /* Adds to those counts. */

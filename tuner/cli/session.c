@@ -14,7 +14,16 @@ void wn_session_release(wn_session *session) {
     wn_context_destroy(session->context);
     wn_table_close(session->table);
     wn_db_close(session->db);
+    wn_plugins_release(&session->plugins);
     wn_pool_release(&session->pool);
+}
+
+wn_status wn_session_load_plugins(wn_session *session, wn_error *error) {
+    const wn_words *paths = &session->arguments.plugins;
+    WN_TRY(
+        wn_plugins_load(&session->plugins, session->linked, session->linked_count, paths->items, paths->count, error));
+    wn_process_pass_plugins(paths->items, paths->count);
+    return WN_OK;
 }
 
 const char *wn_session_db_path(const wn_session *session) {
@@ -27,8 +36,8 @@ const char *wn_session_db_path(const wn_session *session) {
 wn_status wn_session_make_context(const wn_session *session, const wn_table *table, wn_family family,
                                   wn_context **context, wn_error *error) {
     wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
-    options.plugins = session->plugins;
-    options.plugin_count = session->plugin_count;
+    options.plugins = session->plugins.catalogs;
+    options.plugin_count = session->plugins.count;
     options.table = table;
     const wn_arguments *arguments = &session->arguments;
     options.threads = arguments->threads.count ? arguments->threads.items[arguments->threads.count - 1]
@@ -44,34 +53,51 @@ wn_status wn_session_make_context(const wn_session *session, const wn_table *tab
     options.ban_count = arguments->bans.count;
     options.paced = arguments->period > 0;
     options.flush_denormals = arguments->flush_denormals;
-    return wn_context_create(&options, context, error);
+    options.strict = arguments->strict;
+    return wn_context_create_for(&options, session->device, context, error);
 }
 
+/* These commands and their workers plan without a table on purpose, so nothing that they plan is a miss. */
 wn_status wn_session_start(wn_session *session, wn_error *error) {
+    unsetenv("WINNOW_RECORD");
     WN_TRY(wn_session_take_cores(session, error));
     WN_TRY(wn_session_make_context(session, NULL, WN_FAMILY_ANY, &session->context, error));
     return wn_targets_open(session, error);
 }
 
-static wn_status read_winners(wn_session *session, wn_error *error) {
+static wn_status read_database(wn_session *session, wn_error *error) {
+    const wn_arguments *arguments = &session->arguments;
     const char *path = wn_session_db_path(session);
-    if (!session->arguments.db && access(path, F_OK) != 0 && errno == ENOENT) {
+    if (!arguments->db && !arguments->device && !arguments->strict && access(path, F_OK) != 0 && errno == ENOENT) {
         session->missing_db = path;
         return WN_OK;
     }
-    wn_device device;
-    wn_device_detect(&device);
     WN_TRY(wn_db_open(&session->allocator, path, WN_DB_READ, &session->db, error));
-    return wn_db_make_table(session->db, &device, &session->table, error);
+    WN_TRY(wn_session_find_device(session, error));
+    wn_device here;
+    wn_device_detect(&here);
+    return wn_db_make_table(session->db, session->device ? session->device : &here, &session->table, error);
+}
+
+/* A path that leads nowhere is a mistake in the command, and not in a table. */
+static wn_status read_table(wn_session *session, wn_error *error) {
+    WN_TRY(wn_table_open(&session->allocator, session->arguments.table, &session->table, error));
+    if (session->table->state == WN_TABLE_UNREADABLE)
+        return wn_fail(error, WN_ERROR_IO, "%s", session->table->defect);
+    return wn_session_find_device(session, error);
 }
 
 wn_status wn_session_start_tuned(wn_session *session, wn_error *error) {
-    if (session->arguments.untuned && session->arguments.db)
-        return wn_fail(error, WN_ERROR_ARGUMENT, "--db and --untuned contradict each other; pass one of them");
+    const wn_arguments *arguments = &session->arguments;
+    if (arguments->untuned + (arguments->db != NULL) + (arguments->table != NULL) > 1)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "%s and %s contradict each other; pass one of them",
+                       arguments->db ? "--db" : "--table", arguments->untuned ? "--untuned" : "--table");
+    if (arguments->untuned && arguments->device)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "--device names one in a database or a table, so drop --untuned");
+    if (!arguments->untuned)
+        WN_TRY(arguments->table ? read_table(session, error) : read_database(session, error));
     WN_TRY(wn_session_take_cores(session, error));
-    if (!session->arguments.untuned)
-        WN_TRY(read_winners(session, error));
-    WN_TRY(wn_session_make_context(session, session->table, session->arguments.family, &session->context, error));
+    WN_TRY(wn_session_make_context(session, session->table, arguments->family, &session->context, error));
     WN_TRY(wn_warn_of_other_devices(session, error));
     return wn_targets_open(session, error);
 }

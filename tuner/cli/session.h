@@ -6,16 +6,19 @@
 #include "tuner/cli/options.h"
 #include "tuner/cli/target.h"
 #include "tuner/measure/placement.h"
+#include "tuner/measure/plugins.h"
 
 struct wn_session {
     wn_arguments arguments;
-    const wn_catalog *const *plugins;
-    size_t plugin_count;
+    const wn_catalog *const *linked;
+    size_t linked_count;
+    wn_plugins plugins; /* those, and the ones that --plugin names */
     wn_allocator allocator;
     wn_pool pool;
     wn_cores cores;
-    wn_db *db;       /* NULL when running untuned */
-    wn_table *table; /* its winners */
+    wn_db *db;               /* NULL when running untuned, or from a table */
+    wn_table *table;         /* the winners, from either */
+    const wn_device *device; /* another than this one, to plan for; or NULL */
     wn_context *context;
     wn_target *targets;
     size_t target_count;
@@ -26,6 +29,8 @@ struct wn_session {
 
 void wn_session_release(wn_session *session);
 
+wn_status wn_session_load_plugins(wn_session *session, wn_error *error);
+
 /* --db, or else $WINNOW_DB, or else winnow.db. */
 const char *wn_session_db_path(const wn_session *session);
 
@@ -34,7 +39,7 @@ wn_status wn_session_make_context(const wn_session *session, const wn_table *tab
                                   wn_context **context, wn_error *error);
 
 /* Makes the session's context and opens its targets. The first has no table, and leaves --family to the command. The
- * second reads the database unless --untuned is given, and prefers --family. */
+ * second reads --table, or else the database unless --untuned is given, and prefers --family. */
 wn_status wn_session_start(wn_session *session, wn_error *error);
 wn_status wn_session_start_tuned(wn_session *session, wn_error *error);
 

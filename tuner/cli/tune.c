@@ -5,6 +5,7 @@
 #include "dispatch/policy.h"
 #include "tuner/cli/output.h"
 #include "tuner/measure/clock.h"
+#include "tuner/measure/emulator.h"
 #include "tuner/search/roofline.h"
 
 #define DEFAULT_BUDGET_SECONDS 600.0
@@ -246,6 +247,7 @@ static wn_status tune(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_session_gather(session, error));
     wn_catch_interrupts();
     WN_TRY(wn_db_open(&session->allocator, wn_session_db_path(session), WN_DB_WRITE, &session->db, error));
+    wn_db_set_emulated(session->db, wn_is_emulated());
     const wn_status status = tune_and_report(&self, report, error);
     wn_progress_clear(&self.progress);
     if (status == WN_OK)

@@ -7,6 +7,7 @@
 #include "tuner/cli/output.h"
 #include "tuner/cli/tune.h"
 #include "tuner/measure/clock.h"
+#include "tuner/measure/emulator.h"
 #include "tuner/search/lineups/match.h"
 
 /* Of a fast core, for problems that have not been timed. */
@@ -107,7 +108,7 @@ static wn_status report_match(wn_phase *phase, const wn_binding *binding, wn_mat
         WN_TRY(wn_json_append(
             lineup, json_pack("{s:o, s:o}", "key", wn_json_text(entry.key), "choice", wn_json_text(entry.choice)),
             error));
-    WN_TRY(wn_json_set(row, "method", json_string(measured ? "measured" : "predicted"), error));
+    WN_TRY(wn_json_set(row, "method", json_string(measured ? wn_timing_method() : "predicted"), error));
     WN_TRY(wn_json_set(row, "failed", json_boolean(match->failed), error));
     return wn_json_set(row, "stored", json_boolean(match->stored), error);
 }

@@ -1,32 +1,26 @@
 /* Finds the command, runs it, and prints its report or its one message. */
 #include <errno.h>
 #include <string.h>
+#include <winnow/tuner.h>
 
 #include "core/platform.h"
 #include "dispatch/policy.h"
+#include "dispatch/tally.h"
+#include "tuner/cli/help.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/session.h"
 #include "tuner/measure/worker.h"
-#include "tuner/tuner.h"
 
 enum { EXIT_DONE = 0, EXIT_CHECK_FAILED = 1, EXIT_BAD_INPUT = 2, EXIT_BY_SIGNAL = 128 };
 
 static const wn_command *const commands[] = {
-    &wn_command_tune,   &wn_command_run,      &wn_command_bench, &wn_command_explain, &wn_command_workload,
-    &wn_command_verify, &wn_command_variants, &wn_command_ops,   &wn_command_doctor,
+    &wn_command_tune,     &wn_command_run,    &wn_command_bench,    &wn_command_explain, &wn_command_export,
+    &wn_command_workload, &wn_command_verify, &wn_command_variants, &wn_command_ops,     &wn_command_doctor,
 };
 
-static void print_overview(void) {
-    printf("usage: winnow COMMAND [TARGET...] [OPTIONS]\n\n"
-           "Winnow finds the fastest correct kernel for each operation of a model on this device.\n\ncommands:\n");
-    for (size_t i = 0; i < WN_COUNT(commands); i++)
-        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
-    printf("\nwinnow COMMAND --help lists a command's options, and winnow --version prints the version.\n"
-           "Exit status: 0 done; 1 a check failed; 2 bad usage or input; 130 tune was interrupted.\n");
-}
-
 /* A variable that was forgotten in a shell would otherwise pass for a slow device. */
-static void tell_of_environment(const wn_policy *policy) {
+static void tell_of_environment(const wn_context *context) {
+    const wn_policy *policy = context->policy;
     static const char *const lists[] = {"WINNOW_PIN", "WINNOW_BAN"};
     if (policy->references_only)
         wn_say(stderr,
@@ -38,6 +32,8 @@ static void tell_of_environment(const wn_policy *policy) {
     }
     if (policy->ignored)
         wn_say(stderr, "winnow: warning: %s\n", policy->ignored);
+    if (wn_tally_failure(context))
+        wn_say(stderr, "winnow: warning: WINNOW_RECORD: %s\n", wn_tally_failure(context));
 }
 
 static wn_status run_command(wn_session *session, const wn_command *command, int argc, char **argv, wn_error *error) {
@@ -46,6 +42,7 @@ static wn_status run_command(wn_session *session, const wn_command *command, int
         wn_print_help(command);
         return WN_OK;
     }
+    WN_TRY(wn_session_load_plugins(session, error));
     json_t *report = command->lists ? json_array() : json_object();
     const wn_status status = report ? command->run(session, report, error) : wn_out_of_memory(error);
     /* Said only now, so that bad input gets its one message and no other. */
@@ -53,7 +50,7 @@ static wn_status run_command(wn_session *session, const wn_command *command, int
         wn_say(stderr, "winnow: there is no database at %s, so this is untuned; winnow tune creates it\n",
                session->missing_db);
     if (status == WN_OK && session->context)
-        tell_of_environment(session->context->policy);
+        tell_of_environment(session->context);
     if (status == WN_OK && session->arguments.json) {
         json_dumpf(report, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
         putchar('\n');
@@ -67,9 +64,18 @@ static wn_status run_command(wn_session *session, const wn_command *command, int
 static wn_status run_arguments(wn_session *session, int argc, char **argv, wn_error *error) {
     if (argc < 2)
         return wn_fail(error, WN_ERROR_ARGUMENT, "no command; winnow --help lists them");
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
-        print_overview();
-        return WN_OK;
+    static const struct {
+        const char *flag;
+        void (*print)(const wn_command *const *all, size_t count);
+    } texts[] = {{"--help", wn_print_overview},
+                 {"-h", wn_print_overview},
+                 {"--manual", wn_print_manual},
+                 {"--completion", wn_print_completion}};
+    for (size_t i = 0; i < WN_COUNT(texts); i++) {
+        if (strcmp(argv[1], texts[i].flag) == 0) {
+            texts[i].print(WN_LIST(commands));
+            return WN_OK;
+        }
     }
     if (strcmp(argv[1], "--version") == 0) {
         printf("winnow %s\n", wn_version());
@@ -85,7 +91,7 @@ static wn_status run_arguments(wn_session *session, int argc, char **argv, wn_er
 int wn_tuner_main(int argc, char **argv, const wn_catalog *const *plugins, size_t plugin_count) {
     if (argc > 1 && strcmp(argv[1], WN_WORKER_COMMAND) == 0)
         return wn_worker_main(argc, argv, plugins, plugin_count);
-    wn_session session = {.plugins = plugins, .plugin_count = plugin_count};
+    wn_session session = {.linked = plugins, .linked_count = plugin_count};
     wn_error error;
     wn_status status = wn_allocator_resolve(NULL, &session.allocator, &error);
     session.pool.allocator = &session.allocator;

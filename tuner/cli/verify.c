@@ -101,7 +101,7 @@ static wn_status verify_dtype(verifier *self, const wn_op *op, wn_dtype dtype, w
     wn_random random = {wn_hash(WN_HASH_SEED, op->name, strlen(op->name)) + (uint64_t)dtype};
     for (size_t i = 0; i < entries.count; i++)
         tally_of(self, &entries.items[i])->problems = 0;
-    bool wanted = true;
+    bool wanted = op->make_problem;
     for (int draw = 0; draw < MAX_DRAWS && wanted; draw++) {
         wn_problem problem;
         WN_TRY(wn_random_problem(op, dtype, &random, &problem, error));
@@ -155,8 +155,9 @@ static wn_status verify(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(status);
     if (self.checked == 0)
         return wn_fail(error, WN_ERROR_ARGUMENT,
-                       "nothing was checked, because no variant of this family accepts the "
-                       "targets; winnow variants TARGET says why");
+                       "nothing was checked, because no variant of this family accepts the %s",
+                       session->target_count ? "targets; winnow variants TARGET says why"
+                                             : "random problems; give verify a target");
     json_int_t variants = 0;
     for (size_t i = 0; i < entry_count; i++)
         variants += self.tallies[i].checked;

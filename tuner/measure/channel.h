@@ -10,7 +10,7 @@
 #include "core/memory.h"
 #include "tuner/measure/json.h"
 
-/* The first argument of a worker; the second is its parent's process id. */
+/* The first argument of a worker; the second is its parent's process id, and the rest are plug-ins. */
 #define WN_WORKER_COMMAND "internal-worker"
 
 /* The descriptors that a worker starts with. */

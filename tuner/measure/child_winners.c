@@ -5,7 +5,7 @@
 static void replace_table(wn_child_winners *winners, wn_table *table) {
     wn_table_close(winners->table);
     winners->table = table;
-    winners->context->table = table;
+    wn_context_use_table(winners->context, table);
 }
 
 wn_status wn_child_winners_reset(wn_child_winners *winners, const char *path, wn_error *error) {

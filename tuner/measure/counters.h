@@ -20,7 +20,7 @@ typedef struct wn_counters {
     double energy_unit;  /* microjoules; 0 if there is no such counter */
     const wn_team *team; /* once a plan has needed it */
     int team_size;
-    struct wn_tally *tallies; /* one for each of its members */
+    struct wn_count_sum *tallies; /* one for each of its members */
 } wn_counters;
 
 /* Never fails: with no counters, count is 0. $WINNOW_COUNTERS, as "cycles=EVENT,energy_uj=EVENT", replaces the PAPI

@@ -12,14 +12,14 @@
 /* The energy counter moves about once a millisecond. */
 #define ENERGY_SECONDS 0.05
 
-typedef struct wn_tally {
+typedef struct wn_count_sum {
     _Alignas(WN_ALIGNMENT) int set;
     bool spoiled; /* a call to PAPI failed, so the totals mean nothing */
     long long totals[WN_MAX_COUNTERS];
-} wn_tally;
+} wn_count_sum;
 
 /* Adds `sign` times what the set shows: -1 where work starts, and 1 where it ends. */
-static void mark(wn_tally *tally, int sign) {
+static void mark(wn_count_sum *tally, int sign) {
     long long values[WN_MAX_COUNTERS] = {0};
     tally->spoiled |= PAPI_read(tally->set, values) != PAPI_OK;
     for (size_t i = 0; i < WN_MAX_COUNTERS; i++)
@@ -38,7 +38,7 @@ typedef struct counted_call {
 
 static void count_member(void *argument, const wn_member *member) {
     const counted_call *call = argument;
-    wn_tally *tally = &counting->tallies[member->number];
+    wn_count_sum *tally = &counting->tallies[member->number];
     mark(tally, -1);
     call->function(call->argument, member);
     mark(tally, 1);
@@ -49,7 +49,7 @@ static void counted_run(int size, wn_member_function *function, void *argument) 
 }
 
 static void counted_barrier(const wn_member *member) {
-    wn_tally *tally = &counting->tallies[member->number];
+    wn_count_sum *tally = &counting->tallies[member->number];
     mark(tally, 1);
     counting->team->barrier(member);
     mark(tally, -1);
@@ -83,35 +83,35 @@ static void close_member(void *argument, const wn_member *member) {
     PAPI_unregister_thread();
 }
 
-static void start_tally(wn_tally *tally) {
+static void start_tally(wn_count_sum *tally) {
     memset(tally->totals, 0, sizeof tally->totals);
     tally->spoiled = PAPI_start(tally->set) != PAPI_OK;
 }
 
-static void stop_tally(wn_tally *tally) {
+static void stop_tally(wn_count_sum *tally) {
     long long values[WN_MAX_COUNTERS];
     tally->spoiled |= PAPI_stop(tally->set, values) != PAPI_OK;
 }
 
 static void start_member(void *tallies, const wn_member *member) {
-    start_tally((wn_tally *)tallies + member->number);
+    start_tally((wn_count_sum *)tallies + member->number);
 }
 
 static void stop_member(void *tallies, const wn_member *member) {
-    stop_tally((wn_tally *)tallies + member->number);
+    stop_tally((wn_count_sum *)tallies + member->number);
 }
 
 static wn_status gather_team(wn_counters *counters, const wn_context *context, wn_error *error) {
     if (counters->team == context->team && counters->team_size == context->setting.threads)
         return WN_OK;
     wn_counters_dismiss_team(counters);
-    counters->tallies = aligned_alloc(WN_ALIGNMENT, (size_t)context->setting.threads * sizeof(wn_tally));
+    counters->tallies = aligned_alloc(WN_ALIGNMENT, (size_t)context->setting.threads * sizeof(wn_count_sum));
     if (!counters->tallies)
         return wn_out_of_memory(error);
     counters->team = context->team;
     counters->team_size = context->setting.threads;
     for (int i = 0; i < counters->team_size; i++)
-        counters->tallies[i] = (wn_tally){i ? PAPI_NULL : counters->event_set};
+        counters->tallies[i] = (wn_count_sum){i ? PAPI_NULL : counters->event_set};
     counters->team->run(counters->team_size, open_member, counters);
     return WN_OK;
 }
@@ -127,7 +127,7 @@ void wn_counters_dismiss_team(wn_counters *counters) {
 /* Counting a plan */
 
 /* `alone` is the tally of a plan that uses no team. Runs that follow each other are counted as one stretch. */
-static wn_status run_all(const wn_count_request *request, const wn_plan *plan, wn_tally *alone, wn_error *error) {
+static wn_status run_all(const wn_count_request *request, const wn_plan *plan, wn_count_sum *alone, wn_error *error) {
     const int stretches = request->before ? request->runs : 1;
     for (int i = 0; i < stretches; i++) {
         if (request->before)
@@ -142,7 +142,7 @@ static wn_status run_all(const wn_count_request *request, const wn_plan *plan, w
     return WN_OK;
 }
 
-static wn_status count_alone(const wn_counters *counters, const wn_count_request *request, wn_tally *sum,
+static wn_status count_alone(const wn_counters *counters, const wn_count_request *request, wn_count_sum *sum,
                              wn_error *error) {
     sum->set = counters->event_set;
     start_tally(sum);
@@ -151,7 +151,8 @@ static wn_status count_alone(const wn_counters *counters, const wn_count_request
     return status;
 }
 
-static wn_status count_team(wn_counters *counters, const wn_count_request *request, wn_tally *sum, wn_error *error) {
+static wn_status count_team(wn_counters *counters, const wn_count_request *request, wn_count_sum *sum,
+                            wn_error *error) {
     wn_context context = *request->plan->context;
     WN_TRY(gather_team(counters, &context, error));
     wn_plan plan = *request->plan;
@@ -173,7 +174,7 @@ static wn_status count_team(wn_counters *counters, const wn_count_request *reque
 /* The counter is the package's, so one thread reads it. *microjoules stays 0 if it did not move, or went round. */
 static wn_status count_energy(const wn_counters *counters, const wn_count_request *request, double *microjoules,
                               wn_error *error) {
-    wn_tally tally = {counters->energy_set};
+    wn_count_sum tally = {counters->energy_set};
     start_tally(&tally);
     mark(&tally, -1);
     wn_status status = WN_OK;
@@ -200,7 +201,7 @@ static void put(wn_counter *values, size_t *count, const char *name, double valu
 wn_status wn_counters_count(wn_counters *counters, const wn_count_request *request, wn_counter values[WN_MAX_COUNTERS],
                             size_t *count, wn_error *error) {
     *count = 0;
-    wn_tally sum = {0};
+    wn_count_sum sum = {0};
     const int threads = request->plan->schedule.threads > 1 ? request->plan->context->setting.threads : 1;
     if (counters->event_count)
         WN_TRY(threads > 1 ? count_team(counters, request, &sum, error) : count_alone(counters, request, &sum, error));

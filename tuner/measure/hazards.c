@@ -11,6 +11,7 @@
 
 #include "core/platform.h"
 #include "tuner/measure/counters.h"
+#include "tuner/measure/emulator.h"
 
 /* Each of these writes its sentence, or nothing. */
 typedef void hazard_function(const wn_topology *topology, wn_text *text);
@@ -33,7 +34,7 @@ static setting_text read_setting(const char *path) {
 static void governor(const wn_topology *topology, wn_text *text) {
     char path[96];
     snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor",
-             hwloc_bitmap_first(topology->allowed));
+             wn_first_cpu(&topology->allowed));
     const setting_text name = read_setting(path);
     if (*name.text && strcmp(name.text, "performance") != 0)
         wn_print(text, "the frequency governor is \"%s\", so speed follows load; tune under the one that you deploy",
@@ -60,14 +61,14 @@ static void hypervisor(const wn_topology *topology, wn_text *text) {
 
 static void load(const wn_topology *topology, wn_text *text) {
     double average;
-    const int cpus = hwloc_get_nbobjs_by_type(topology->hwloc, HWLOC_OBJ_PU);
+    const int cpus = topology->cpu_count;
     if (getloadavg(&average, 1) == 1 && average > 0.25 * cpus)
         wn_print(text, "the load average is %g on %d CPUs; stop other work before tuning", (int)(average * 10) / 10.0,
                  cpus);
 }
 
 static void quota(const wn_topology *topology, wn_text *text) {
-    const int usable = wn_platform_cpu_count(), allowed = hwloc_bitmap_weight(topology->allowed);
+    const int usable = wn_platform_cpu_count(), allowed = CPU_COUNT(&topology->allowed);
     if (topology->real && usable < allowed)
         wn_print(
             text,
@@ -76,8 +77,8 @@ static void quota(const wn_topology *topology, wn_text *text) {
 }
 
 static void shared_cores(const wn_topology *topology, wn_text *text) {
-    const int cores = hwloc_get_nbobjs_by_type(topology->hwloc, HWLOC_OBJ_CORE);
-    if (cores > 0 && cores < hwloc_get_nbobjs_by_type(topology->hwloc, HWLOC_OBJ_PU))
+    const int cores = topology->core_count;
+    if (cores > 0 && cores < topology->cpu_count)
         wn_print(text, "cores run several hardware threads, which slow one another; --threads %d may be faster", cores);
 }
 
@@ -116,6 +117,12 @@ static void misnamed_counter(const wn_topology *topology, wn_text *text) {
                  (int)wn_min((int64_t)strcspn(entry, ","), 100), entry);
 }
 
+static void emulation(const wn_topology *topology, wn_text *text) {
+    (void)topology;
+    if (wn_is_emulated())
+        wn_print(text, "this runs under an emulator, so its times say nothing of a real CPU; tune on the device");
+}
+
 static void slow_build(const wn_topology *topology, wn_text *text) {
     (void)topology, (void)text;
 #if defined(__SANITIZE_ADDRESS__) || !defined(__OPTIMIZE__)
@@ -124,10 +131,19 @@ static void slow_build(const wn_topology *topology, wn_text *text) {
 }
 
 wn_status wn_list_hazards(const wn_topology *topology, json_t *hazards, wn_error *error) {
-    static hazard_function *const looks[] = {slow_build,       load,          quota,
-                                             governor,         boost,         hypervisor,
-                                             shared_cores,     core_kinds,    described_topology,
-                                             sleeping_threads, bound_threads, misnamed_counter};
+    static hazard_function *const looks[] = {slow_build,
+                                             emulation,
+                                             load,
+                                             quota,
+                                             governor,
+                                             boost,
+                                             hypervisor,
+                                             shared_cores,
+                                             core_kinds,
+                                             described_topology,
+                                             sleeping_threads,
+                                             bound_threads,
+                                             misnamed_counter};
     for (size_t i = 0; i < WN_COUNT(looks); i++) {
         char sentence[256];
         wn_text text = wn_text_over(sentence, sizeof sentence);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "core/random.h"
 #include "tuner/measure/clock.h"
 
 enum { SURVEYED_BINDINGS = 1024 };

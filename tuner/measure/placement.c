@@ -1,5 +1,6 @@
 #include "tuner/measure/placement.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
@@ -11,30 +12,30 @@
 
 /* --cores */
 
-/* hwloc's own reader takes "3-1" and "2-", and allocates for any number. */
-static bool scan_list(const char *at, hwloc_bitmap_t cpus) {
-    do {
-        int64_t first, last;
-        if (!wn_scan_int(&at, &first))
-            return false;
-        last = first;
-        if (wn_scan_literal(&at, "-") && !wn_scan_int(&at, &last))
-            return false;
-        if (first < 0 || last < first || last >= 1 << 16)
-            return false;
-        hwloc_bitmap_set_range(cpus, (unsigned)first, (int)last);
-    } while (wn_scan_literal(&at, ","));
-    return !*at;
-}
-
-/* hwloc writes a comma after every 32 bits, and taskset does not. */
-static bool scan_mask(const char *text, hwloc_bitmap_t cpus) {
-    if (strncmp(text, "0x", 2) != 0 || text[strspn(text, "0123456789abcdefABCDEFx,")] || text[strlen(text) - 1] == ',')
+/* hwloc writes a comma after every 32 bits, and taskset does not. This reads from the end. */
+static bool scan_mask(const char *text, cpu_set_t *cpus) {
+    CPU_ZERO(cpus);
+    if (strncmp(text, "0x", 2) != 0 || strchr("x,", text[strlen(text) - 1]))
         return false;
-    return (strchr(text, ',') ? hwloc_bitmap_sscanf(cpus, text) : hwloc_bitmap_taskset_sscanf(cpus, text)) == 0;
+    static const char digits[] = "0123456789abcdef";
+    size_t bit = 0, word = 0;
+    for (size_t at = strlen(text); at-- > 0;) {
+        const char *digit = strchr(digits, tolower((unsigned char)text[at]));
+        if (text[at] == ',') {
+            bit = word += 32;
+        } else if (text[at] == 'x' && text[at - 1] == '0' && (at == 1 || text[at - 2] == ',')) {
+            at--;
+        } else if (!digit) {
+            return false;
+        }
+        for (int i = 0; digit && i < 4; i++, bit++)
+            if ((digit - digits) >> i & 1 && bit < WN_MAX_CPUS)
+                CPU_SET(bit, cpus);
+    }
+    return true;
 }
 
-static wn_status read_cores(const wn_topology *topology, const char *text, hwloc_bitmap_t cpus, wn_error *error) {
+static wn_status read_cores(const wn_topology *topology, const char *text, cpu_set_t *cpus, wn_error *error) {
     const int kinds = topology->cores.kinds;
     const bool big = strcmp(text, "big") == 0, little = strcmp(text, "little") == 0;
     const char *rest = text;
@@ -42,40 +43,40 @@ static wn_status read_cores(const wn_topology *topology, const char *text, hwloc
     if (kinds < 2 && little)
         return wn_fail(error, WN_ERROR_ARGUMENT, "this device's cores are all alike; name CPUs, as in 0-1");
     if (kinds < 2 && big) {
-        hwloc_bitmap_fill(cpus);
+        *cpus = topology->allowed;
     } else if (big || little || (kinds >= 2 && wn_scan_int(&rest, &kind) && !*rest)) {
         if (kind < 1 || kind > kinds)
             return wn_fail(error, WN_ERROR_ARGUMENT,
                            "this device's kinds of core are 1 to %d; for one CPU, write a range such as 4-4", kinds);
-        wn_topology_cpus_of(topology, (int)kind, cpus);
-    } else if (!scan_list(text, cpus) && !scan_mask(text, cpus)) {
+        *cpus = wn_topology_cpus_of(topology, (int)kind);
+    } else if (!wn_scan_cpu_list(text, cpus) && !scan_mask(text, cpus)) {
         return wn_fail(error, WN_ERROR_ARGUMENT,
                        "expected big, little, a kind that winnow doctor lists, or CPUs as in 0-3,8 or 0xf0");
     }
-    if (!hwloc_bitmap_intersects(cpus, topology->allowed))
+    CPU_AND(cpus, cpus, &topology->allowed);
+    if (!CPU_COUNT(cpus))
         return wn_fail(error, WN_ERROR_ARGUMENT, "this process may use none of these CPUs; choose among %s",
-                       wn_cpu_list_of(topology->allowed).text);
+                       wn_cpu_list_of(&topology->allowed).text);
     return WN_OK;
 }
 
 wn_status wn_select_cores(wn_topology *topology, const char *text, wn_error *error) {
-    hwloc_bitmap_t cpus = hwloc_bitmap_alloc();
-    const wn_status status = cpus ? read_cores(topology, text, cpus, error) : wn_out_of_memory(error);
+    cpu_set_t cpus;
+    const wn_status status = read_cores(topology, text, &cpus, error);
     if (status == WN_OK)
-        hwloc_bitmap_and(topology->allowed, topology->allowed, cpus);
+        topology->allowed = cpus;
     else
         wn_error_prefix(error, "--cores %s", text);
-    hwloc_bitmap_free(cpus);
     return status;
 }
 
 static wn_status restrict_to(wn_topology *topology, const char *text, wn_cores *cores, wn_error *error) {
     if (text)
         WN_TRY(wn_select_cores(topology, text, error));
-    if (text && topology->real && hwloc_set_cpubind(topology->hwloc, topology->allowed, HWLOC_CPUBIND_PROCESS) != 0)
+    if (text && topology->real && !wn_topology_bind(topology, &topology->allowed, true))
         return wn_fail(error, WN_ERROR_IO, "--cores %s: the process cannot be bound: %s", text, strerror(errno));
     cores->kind = wn_topology_core_kind(topology);
-    cores->count = (int)wn_min(hwloc_bitmap_weight(topology->allowed), wn_platform_cpu_count());
+    cores->count = (int)wn_min(CPU_COUNT(&topology->allowed), wn_platform_cpu_count());
     return WN_OK;
 }
 
@@ -95,42 +96,40 @@ wn_status wn_restrict_cores(const char *text, wn_cores *cores, wn_error *error) 
 /* Choosing CPUs */
 
 /* Lower is better; -1 for a CPU that is taken. */
-static int drawbacks(const wn_topology *topology, hwloc_const_bitmap_t busy, hwloc_obj_t cpu, const int *taken,
-                     int count) {
-    hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(topology->hwloc, HWLOC_OBJ_CORE, cpu);
-    hwloc_const_bitmap_t siblings = core ? core->cpuset : cpu->cpuset;
+static int drawbacks(const wn_topology *topology, const cpu_set_t *busy, int cpu, const int *taken, int count) {
+    const int core = topology->core_of[cpu];
     int ours = 0;
     for (int i = 0; i < count; i++) {
-        if (taken[i] == (int)cpu->os_index)
+        if (taken[i] == cpu)
             return -1;
-        ours += hwloc_bitmap_isset(siblings, (unsigned)taken[i]);
+        ours += topology->core_of[taken[i]] == core;
     }
-    const int others = hwloc_bitmap_intersects(siblings, busy) + hwloc_bitmap_isset(busy, cpu->os_index);
-    return 100 * ours + 10 * wn_topology_kind_of(topology, (int)cpu->os_index) + others;
+    bool core_is_busy = false;
+    for (const short *other = topology->cpus; other < topology->cpus + topology->cpu_count; other++)
+        core_is_busy |= topology->core_of[*other] == core && CPU_ISSET(*other, busy);
+    return 100 * ours + 10 * wn_topology_kind_of(topology, cpu) + core_is_busy + (CPU_ISSET(cpu, busy) != 0);
 }
 
 /* -1 if none is left. */
-static int best_free_cpu(const wn_topology *topology, hwloc_const_bitmap_t busy, int first, const int *taken,
-                         int count) {
-    const int total = hwloc_get_nbobjs_by_type(topology->hwloc, HWLOC_OBJ_PU);
+static int best_free_cpu(const wn_topology *topology, const cpu_set_t *busy, int first, const int *taken, int count) {
     int best = -1, fewest = 0;
-    for (int i = 0; i < total; i++) {
-        hwloc_obj_t cpu = hwloc_get_obj_by_type(topology->hwloc, HWLOC_OBJ_PU, (unsigned)((first + i) % total));
-        const int score =
-            hwloc_bitmap_isset(topology->allowed, cpu->os_index) ? drawbacks(topology, busy, cpu, taken, count) : -1;
+    for (int i = 0; i < topology->cpu_count; i++) {
+        const int cpu = topology->cpus[(first + i) % topology->cpu_count];
+        const int score = CPU_ISSET(cpu, &topology->allowed) ? drawbacks(topology, busy, cpu, taken, count) : -1;
         if (score >= 0 && (best < 0 || score < fewest)) {
-            best = (int)cpu->os_index;
+            best = cpu;
             fewest = score;
         }
     }
     return best;
 }
 
-int wn_choose_cpus(const wn_topology *topology, hwloc_const_bitmap_t busy, int near, int threads, int *cpus) {
-    hwloc_obj_t start = near >= 0 ? hwloc_get_pu_obj_by_os_index(topology->hwloc, (unsigned)near) : NULL;
-    int count = 0;
+int wn_choose_cpus(const wn_topology *topology, const cpu_set_t *busy, int near, int threads, int *cpus) {
+    int first = 0, count = 0;
+    for (int i = 0; i < topology->cpu_count; i++)
+        first = topology->cpus[i] == near ? i : first;
     for (; count < threads; count++) {
-        const int cpu = best_free_cpu(topology, busy, start ? (int)start->logical_index : 0, cpus, count);
+        const int cpu = best_free_cpu(topology, busy, first, cpus, count);
         if (cpu < 0)
             break;
         cpus[count] = cpu;
@@ -156,14 +155,16 @@ static void add_idle_ticks(int64_t *ticks, int sign) {
 }
 
 /* We sleep for three ticks, so that what runs meanwhile is other work. */
-void wn_find_busy_cpus(hwloc_bitmap_t busy) {
+cpu_set_t wn_find_busy_cpus(void) {
+    cpu_set_t busy = {0};
     int64_t idle[WN_MAX_CPUS] = {0};
     add_idle_ticks(idle, -1);
     nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL);
     add_idle_ticks(idle, 1);
     for (unsigned cpu = 0; cpu < WN_MAX_CPUS; cpu++)
         if (idle[cpu] < 2)
-            hwloc_bitmap_set(busy, cpu);
+            CPU_SET(cpu, &busy);
+    return busy;
 }
 
 typedef struct seating {
@@ -173,18 +174,15 @@ typedef struct seating {
 
 /* Starting from the CPU that the scheduler gave us keeps apart two tuners that look at the same moment. */
 static bool choose_seats(seating *seats, int threads) {
-    hwloc_bitmap_t busy = hwloc_bitmap_alloc();
-    if (busy && threads < hwloc_bitmap_weight(seats->topology.allowed))
-        wn_find_busy_cpus(busy);
-    const bool chosen = busy && wn_choose_cpus(&seats->topology, busy, sched_getcpu(), threads, seats->cpus) == threads;
-    hwloc_bitmap_free(busy);
-    return chosen;
+    const cpu_set_t busy = threads < CPU_COUNT(&seats->topology.allowed) ? wn_find_busy_cpus() : (cpu_set_t){0};
+    return wn_choose_cpus(&seats->topology, &busy, sched_getcpu(), threads, seats->cpus) == threads;
 }
 
 static void take_seat(void *argument, const wn_member *member) {
     const seating *seats = argument;
-    hwloc_obj_t cpu = hwloc_get_pu_obj_by_os_index(seats->topology.hwloc, (unsigned)seats->cpus[member->number]);
-    hwloc_set_cpubind(seats->topology.hwloc, cpu->cpuset, HWLOC_CPUBIND_THREAD);
+    cpu_set_t seat = {0};
+    CPU_SET(seats->cpus[member->number], &seat);
+    wn_topology_bind(&seats->topology, &seat, false);
 }
 
 /* The binding lasts because a team always has the same size, so OpenMP keeps its threads. */

@@ -17,12 +17,12 @@ wn_status wn_select_cores(wn_topology *topology, const char *text, wn_error *err
 /* Narrows the process's affinity likewise, so that contexts and workers follow. `text` may be NULL, which keeps it. */
 wn_status wn_restrict_cores(const char *text, wn_cores *cores, wn_error *error);
 
-/* Adds the CPUs that other work keeps busy during the next 30 ms. */
-void wn_find_busy_cpus(hwloc_bitmap_t busy);
+/* The CPUs that other work keeps busy during the next 30 ms. */
+cpu_set_t wn_find_busy_cpus(void);
 
 /* Picks up to `threads` of the allowed CPUs, and returns how many. Every core gets one thread before any gets two. Then
  * the fastest kind of core comes first, then a core with no CPU in `busy`, then those from the CPU `near` onwards. */
-int wn_choose_cpus(const wn_topology *topology, hwloc_const_bitmap_t busy, int near, int threads, int *cpus);
+int wn_choose_cpus(const wn_topology *topology, const cpu_set_t *busy, int near, int threads, int *cpus);
 
 /* Binds each member of the context's team to a CPU of its own. Where that cannot be done, threads stay as they are. If
  * there is a choice, this takes about 30 ms to see which CPUs are idle. */

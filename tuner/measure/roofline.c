@@ -60,7 +60,7 @@ static void time_member(void *argument, const wn_member *member) {
  * alone could take all the time. */
 static bool evict_data(const rig *self) {
     wn_region region = {self->data, self->bytes * (size_t)self->threads};
-    return wn_evict(self->evictor, &(wn_plan){self->context, .regions = {&region, 1}}, NULL) == WN_OK;
+    return wn_evict(self->evictor, &(wn_plan){.context = self->context, .regions = {&region, 1}}, NULL) == WN_OK;
 }
 
 /* The seconds that one repeat takes; NAN if the time is up. On a machine so busy that the members never run at once,

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "tuner/measure/clock.h"
+#include "tuner/measure/emulator.h"
 #include "tuner/measure/headroom.h"
 #include "tuner/measure/interrupt.h"
 
@@ -35,6 +36,30 @@ static int raised(int descriptor) {
     return copy;
 }
 
+static struct {
+    const char *const *paths;
+    size_t count;
+} plugins;
+
+void wn_process_pass_plugins(const char *const *paths, size_t count) {
+    plugins.paths = paths;
+    plugins.count = count;
+}
+
+/* Returns the program to start. An emulator that cannot be reached from here is one that the kernel starts itself. */
+static const char *write_command(const wn_emulator *emulator, const char *parent, const char **words) {
+    const bool emulated = emulator->count && access(emulator->program, X_OK) == 0;
+    for (size_t i = 0; emulated && i < emulator->count; i++)
+        *words++ = emulator->words[i];
+    *words++ = emulated ? emulator->guest : "winnow";
+    *words++ = WN_WORKER_COMMAND;
+    *words++ = parent;
+    for (size_t i = 0; i < plugins.count; i++)
+        *words++ = plugins.paths[i];
+    *words = NULL;
+    return emulated ? emulator->program : "/proc/self/exe";
+}
+
 /* These return 0 or an errno. */
 
 /* It stays in our process group, so that Ctrl-Z stops both. Interrupts are for the tuner alone, and are blocked in the
@@ -42,7 +67,10 @@ static int raised(int descriptor) {
 static int spawn_deaf(pid_t *id, const posix_spawn_file_actions_t *actions) {
     char parent[24];
     snprintf(parent, sizeof parent, "%ld", (long)getpid());
-    char *const arguments[] = {program_invocation_name, WN_WORKER_COMMAND, parent, NULL};
+    wn_emulator emulator;
+    wn_find_emulator(&emulator);
+    const char *words[WN_MAX_EMULATOR_WORDS + WN_MAX_PLUGINS + 4];
+    const char *program = write_command(&emulator, parent, words);
     posix_spawnattr_t attributes;
     int code = posix_spawnattr_init(&attributes);
     if (code)
@@ -52,7 +80,7 @@ static int spawn_deaf(pid_t *id, const posix_spawn_file_actions_t *actions) {
     wn_add_interrupts(&blocked);
     posix_spawnattr_setsigmask(&attributes, &blocked);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    code = posix_spawn(id, "/proc/self/exe", actions, &attributes, arguments, environ);
+    code = posix_spawn(id, program, actions, &attributes, (char *const *)words, environ);
     posix_spawnattr_destroy(&attributes);
     return code;
 }

@@ -17,6 +17,11 @@ typedef struct wn_worker_process {
     double weighed;   /* when that was */
 } wn_worker_process;
 
+#define WN_MAX_PLUGINS 64
+
+/* The shared objects that every later worker loads. The paths are borrowed. */
+void wn_process_pass_plugins(const char *const *paths, size_t count);
+
 /* Returns 0 or an errno. */
 int wn_process_start(wn_worker_process *process);
 

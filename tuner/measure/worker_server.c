@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "tuner/measure/placement.h"
+#include "tuner/measure/plugins.h"
 #include "tuner/measure/service.h"
 #include "tuner/measure/worker.h"
 
@@ -102,7 +103,7 @@ static void become_expendable(void) {
 int wn_worker_main(int argc, char **argv, const wn_catalog *const *plugins, size_t plugin_count) {
     /* Asking before looking leaves no moment in which the parent could go unnoticed. */
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    const bool adopted = argc == 3 && is_parent(argv[2]);
+    const bool adopted = argc >= 3 && is_parent(argv[2]);
     void *page = adopted ? mmap(NULL, sizeof(wn_worker_page), PROT_READ | PROT_WRITE, MAP_SHARED, WN_WORKER_PAGE, 0)
                          : MAP_FAILED;
     if (page == MAP_FAILED) {
@@ -113,13 +114,20 @@ int wn_worker_main(int argc, char **argv, const wn_catalog *const *plugins, size
     become_expendable();
     wn_notice_resumptions();
     host self = {.server = {.options = WN_CONTEXT_OPTIONS_INIT, .page = page}};
-    self.server.options.plugins = plugins;
-    self.server.options.plugin_count = plugin_count;
-    while (answer_next(&self))
+    wn_plugins all = {0};
+    wn_error error;
+    const bool loaded =
+        wn_plugins_load(&all, plugins, plugin_count, (const char *const *)argv + 3, (size_t)argc - 3, &error) == WN_OK;
+    if (!loaded)
+        fprintf(stderr, "winnow: %s\n", error.message);
+    self.server.options.plugins = all.catalogs;
+    self.server.options.plugin_count = all.count;
+    while (loaded && answer_next(&self))
         continue;
     for (size_t i = 0; i < WN_COUNT(services); i++)
         if (self.states[i] && services[i]->release)
             services[i]->release(self.states[i]);
     wn_context_destroy(self.context);
-    return 0;
+    wn_plugins_release(&all);
+    return loaded ? 0 : 2;
 }

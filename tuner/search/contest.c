@@ -1,6 +1,7 @@
 #include "tuner/search/contest.h"
 
 #include "tuner/measure/clock.h"
+#include "tuner/measure/emulator.h"
 #include "tuner/search/heat.h"
 #include "tuner/search/picks.h"
 
@@ -290,7 +291,7 @@ wn_status wn_hold_contest(wn_tuning *tuning, wn_job *job, const wn_wishes *wishe
         .setting = job->race.setting,
         .family = job->family == WN_FAMILY_ANY ? NULL : wn_family_name(job->family),
         .fingerprint = wn_field_fingerprint(tuning->context, item->problem.op, job->family),
-        .method = "measured",
+        .method = wn_timing_method(),
         .speedup = {0, NAN, NAN, NAN},
         .drift = NAN,
     };

@@ -3,7 +3,6 @@
 #ifndef WN_TUNER_SEARCH_RACE_H
 #define WN_TUNER_SEARCH_RACE_H
 
-#include "core/random.h"
 #include "tuner/measure/statistics.h"
 
 #define WN_MAX_RUNNERS 64

@@ -16,8 +16,7 @@ static wn_status describe(const wn_problem *problem, wn_plan_builder *plan, wn_g
                       .columns = columns,
                       .depth = channels,
                       .a_strides = {x->strides[0], x->strides[1], wn_stride(x, -3), wn_stride(x, -2)},
-                      .window = wn_window_of(problem),
-                      .finish = wn_finish_of(problem)};
+                      .window = wn_window_of(problem)};
     const int64_t passed = channels * gemm->window.y.stride * gemm->window.x.stride; /* from one output to the next */
     if (wn_is_dense(x) && groups == 1 && passed <= depth)
         gemm->fresh_bytes = passed * (int64_t)sizeof(float);
@@ -35,19 +34,6 @@ static wn_status describe(const wn_problem *problem, wn_plan_builder *plan, wn_g
         (wn_operand){weights->dtype, .shape = {3, {groups, depth, columns}}, .strides = {columns * depth, 1, depth}};
     return WN_OK;
 }
-
-static wn_status block(const wn_problem *problem, bool narrow, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan) {
-    return narrow ? wn_choose_narrow(gemm, knobs, plan) : wn_block_product(problem, gemm, knobs, plan);
-}
-
-/* Defines prepare_NAME and prepare_NAME_narrow over add_NAME. */
-#define PREPARE(name)                                                                                                  \
-    static wn_status prepare_##name(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {              \
-        return add_##name(problem, false, knobs, plan);                                                                \
-    }                                                                                                                  \
-    static wn_status prepare_##name##_narrow(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {     \
-        return add_##name(problem, true, knobs, plan);                                                                 \
-    }
 
 /* Output pixels that are neighbours in one row of one image. */
 typedef struct pixel_run {
@@ -80,7 +66,8 @@ static const char *row_under(const wn_gemm *g, const pixel_run *run, int64_t tap
 
 /* 1x1: the image already is the matrix. */
 
-static wn_status add_pointwise(const wn_problem *problem, bool narrow, const int *knobs, wn_plan_builder *plan) {
+static wn_status add_pointwise(const wn_problem *problem, const wn_driver *driver, const int *knobs,
+                               wn_plan_builder *plan) {
     const wn_window w = wn_window_of(problem);
     if (w.y.taps * w.x.taps != 1 || w.y.stride * w.x.stride != 1 || w.y.in != w.y.out || w.x.in != w.x.out)
         return wn_decline(plan, "needs a 1x1 window with no stride or padding");
@@ -92,15 +79,15 @@ static wn_status add_pointwise(const wn_problem *problem, bool narrow, const int
     gemm.locate = wn_locate_rows;
     gemm.segments = 1;
     gemm.locate_cycles = 1;
-    WN_TRY(block(problem, narrow, &gemm, knobs, plan));
-    return wn_add_product(problem, &gemm, &matrices, plan);
+    WN_TRY(driver->block(problem, &gemm, knobs, plan));
+    return driver->add(problem, &gemm, &matrices, plan);
 }
 
-PREPARE(pointwise)
+WN_PREPARE_DRIVEN(pointwise)
 
 GEMM_VARIANT(conv2d_1x1, "conv2d", prepare_pointwise);
 NARROW_VARIANT(conv2d_1x1_narrow, "conv2d", prepare_pointwise_narrow);
-TYPED_GEMM_VARIANT(conv2d_1x1_typed, "conv2d", prepare_pointwise);
+TYPED_GEMM_VARIANT(conv2d_1x1_typed, "conv2d", prepare_pointwise_typed);
 
 /* Indirect: a segment is one tap's channels, and a tap in the padding points at zeros. It takes any convolution. */
 
@@ -124,7 +111,8 @@ static void locate_taps(const wn_gemm *g, const wn_row_block *block) {
     }
 }
 
-static wn_status add_indirect(const wn_problem *problem, bool narrow, const int *knobs, wn_plan_builder *plan) {
+static wn_status add_indirect(const wn_problem *problem, const wn_driver *driver, const int *knobs,
+                              wn_plan_builder *plan) {
     wn_gemm gemm;
     wn_operand matrices;
     WN_TRY(describe(problem, plan, &gemm, &matrices));
@@ -132,17 +120,17 @@ static wn_status add_indirect(const wn_problem *problem, bool narrow, const int 
     gemm.segments = gemm.window.z.taps * gemm.window.y.taps * gemm.window.x.taps;
     gemm.spare = 1;
     gemm.locate_cycles = 2 + 2 * (double)gemm.segments;
-    WN_TRY(block(problem, narrow, &gemm, knobs, plan));
-    return wn_add_product(problem, &gemm, &matrices, plan);
+    WN_TRY(driver->block(problem, &gemm, knobs, plan));
+    return driver->add(problem, &gemm, &matrices, plan);
 }
 
-PREPARE(indirect)
+WN_PREPARE_DRIVEN(indirect)
 
 GEMM_VARIANT(conv2d_indirect, "conv2d", prepare_indirect);
 NARROW_VARIANT(conv2d_indirect_narrow, "conv2d", prepare_indirect_narrow);
 GEMM_VARIANT(conv3d_indirect, "conv3d", prepare_indirect);
-TYPED_GEMM_VARIANT(conv2d_indirect_typed, "conv2d", prepare_indirect);
-TYPED_GEMM_VARIANT(conv3d_indirect_typed, "conv3d", prepare_indirect);
+TYPED_GEMM_VARIANT(conv2d_indirect_typed, "conv2d", prepare_indirect_typed);
+TYPED_GEMM_VARIANT(conv3d_indirect_typed, "conv3d", prepare_indirect_typed);
 
 /* Direct: a segment is a whole row of the window, read straight from the image, which suits few channels. Only a window
  * that hangs over the left or right edge is copied. */
@@ -182,7 +170,8 @@ static void locate_window_rows(const wn_gemm *g, const wn_row_block *block) {
     }
 }
 
-static wn_status add_direct(const wn_problem *problem, bool narrow, const int *knobs, wn_plan_builder *plan) {
+static wn_status add_direct(const wn_problem *problem, const wn_driver *driver, const int *knobs,
+                            wn_plan_builder *plan) {
     const wn_window w = wn_window_of(problem);
     if (w.x.taps == 1 || w.x.dilation != 1 || problem->attributes[WN_GROUPS].ints[0] != 1)
         return wn_decline(plan, "needs one group, and a window that is wider than 1 and not dilated along rows");
@@ -194,22 +183,22 @@ static wn_status add_direct(const wn_problem *problem, bool narrow, const int *k
     gemm.locate = locate_window_rows;
     gemm.segments = w.z.taps * w.y.taps;
     gemm.depth *= w.x.taps;
-    WN_TRY(block(problem, narrow, &gemm, knobs, plan));
+    WN_TRY(driver->block(problem, &gemm, knobs, plan));
     const wn_range interior = wn_interior(&w.x);
     const int64_t edges = w.x.out - (interior.end - interior.first), rows = wn_block_rows(&gemm);
     gemm.spare = 1 + wn_min(rows, (rows / w.x.out + 2) * edges) * gemm.segments * gemm.depth;
     gemm.locate_cycles =
         2 + (double)gemm.segments * (1 + (double)edges / (double)w.x.out * (50 + 0.5 * (double)gemm.depth));
-    return wn_add_product(problem, &gemm, &matrices, plan);
+    return driver->add(problem, &gemm, &matrices, plan);
 }
 
-PREPARE(direct)
+WN_PREPARE_DRIVEN(direct)
 
 GEMM_VARIANT(conv2d_direct, "conv2d", prepare_direct);
 NARROW_VARIANT(conv2d_direct_narrow, "conv2d", prepare_direct_narrow);
 GEMM_VARIANT(conv3d_direct, "conv3d", prepare_direct);
-TYPED_GEMM_VARIANT(conv2d_direct_typed, "conv2d", prepare_direct);
-TYPED_GEMM_VARIANT(conv3d_direct_typed, "conv3d", prepare_direct);
+TYPED_GEMM_VARIANT(conv2d_direct_typed, "conv2d", prepare_direct_typed);
+TYPED_GEMM_VARIANT(conv3d_direct_typed, "conv3d", prepare_direct_typed);
 
 WIDENED_VARIANT(conv2d);
 WIDENED_VARIANT(conv3d);

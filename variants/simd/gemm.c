@@ -338,3 +338,21 @@ wn_step wn_gemm_step(wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder 
                      .cycles =
                          wn_with_fetching(plan, weights, matrices, (double)wn_elements(results) * (100 + cycles))};
 }
+
+static wn_status block_panels(const wn_problem *problem, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan) {
+    gemm->finish = wn_finish_of(problem);
+    return wn_choose_blocking(gemm, knobs, plan);
+}
+
+static wn_status block_narrow(const wn_problem *problem, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan) {
+    gemm->finish = wn_finish_of(problem);
+    return wn_choose_narrow(gemm, knobs, plan);
+}
+
+static wn_status add(const wn_problem *problem, wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder *plan) {
+    (void)problem;
+    const wn_step step = wn_gemm_step(gemm, matrices, plan);
+    return wn_add_step(plan, &step);
+}
+
+const wn_driver wn_panel_driver = {block_panels, add}, wn_narrow_driver = {block_narrow, add};

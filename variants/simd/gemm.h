@@ -34,7 +34,7 @@ struct wn_gemm {
     int64_t a_strides[4];                   /* for locate */
     wn_window window;                       /* for locate */
     wn_batch batch;
-    wn_finish finish;
+    wn_finish finish;     /* unless a driver blocks it */
     int64_t spare;        /* elements of scratch for locate, per block */
     double locate_cycles; /* per row */
     int64_t fresh_bytes;  /* of A per row, where rows follow one another in memory, so that tiles can fetch ahead */
@@ -49,6 +49,17 @@ struct wn_gemm {
     enum { WN_AHEAD_WEIGHTS, WN_AHEAD_SOURCE, WN_AHEAD_TARGET } ahead; /* what the tiles fetch after the first block */
     bool far_target;
 };
+
+/* One way to block a described product and add its step. A variant names only its own, so a program that links the
+ * variant gets no other's tiles. The weights are seen as `matrices` [...,K,N]. */
+typedef struct wn_driver {
+    wn_status (*block)(const wn_problem *problem, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan);
+    wn_status (*add)(const wn_problem *problem, wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder *plan);
+} wn_driver;
+
+#define wn_panel_driver WN_PER_ISA(wn_panel_driver)
+#define wn_narrow_driver WN_PER_ISA(wn_narrow_driver)
+extern const wn_driver wn_panel_driver, wn_narrow_driver;
 
 /* vectors: a panel's width. block: rows of A that stay in cache. depth: how much of K one pass takes; 0 is all. */
 #define wn_gemm_knobs WN_PER_ISA(wn_gemm_knobs)

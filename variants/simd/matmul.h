@@ -9,8 +9,8 @@ static inline unsigned wn_spaced_but_weights(const wn_problem *problem) {
     return wn_spaced_operands(problem) & ~WN_INPUT_BIT(WN_WEIGHTS);
 }
 
-/* Describes a matmul, with b as it lies. */
-static inline wn_gemm wn_matmul_gemm(const wn_problem *problem) {
+/* Describes a matmul, with b as it lies, for a driver to finish. */
+static inline wn_gemm wn_bare_matmul_gemm(const wn_problem *problem) {
     const wn_operand *a = &problem->inputs[WN_SOURCE], *residual = &problem->inputs[WN_RESIDUAL];
     const wn_operand *output = problem->outputs;
     const unsigned leading = (1U << (output->shape.rank - 2)) - 1;
@@ -27,9 +27,14 @@ static inline wn_gemm wn_matmul_gemm(const wn_problem *problem) {
                                             [WN_RESULT] = wn_selected_dims(output, leading)},
                                .stride = wn_stride(output, -2),
                                .addend_stride = wn_is_present(residual) ? wn_stride(residual, -2) : 0},
-                     .finish = wn_finish_of(problem),
                      .locate_cycles = 1,
                      .fresh_bytes = wn_stride(a, -2) == wn_dim(a, -1) ? wn_dim(a, -1) * (int64_t)sizeof(float) : 0};
+}
+
+static inline wn_gemm wn_matmul_gemm(const wn_problem *problem) {
+    wn_gemm gemm = wn_bare_matmul_gemm(problem);
+    gemm.finish = wn_finish_of(problem);
+    return gemm;
 }
 
 #endif

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "ops/pool.h"
-#include "variants/simd/convert.h"
+#include "variants/simd/extras.h"
 
 #define VECTOR ((int64_t)sizeof(vi32))
 #define LEAST_STRIP 8
@@ -78,7 +78,7 @@ static void read_row(const lines *l, const char *row, char *to, int64_t pixels) 
     if (l->held == l->x.dtype)
         memcpy(to, row, (size_t)(pixels * l->pixel_bytes));
     else if (l->held == WN_F32)
-        wn_to_f32(l->x.dtype, row, (float *)to, pixels * l->channels);
+        wn_linked_extras.to_f32(l->x.dtype, row, (float *)to, pixels * l->channels);
     else
         wn_to_i32(l->x.dtype, row, (int32_t *)to, pixels * l->channels);
 }
@@ -167,7 +167,7 @@ static void write_outputs(const lines *l, const strip *s, char *output) {
         if (l->held == l->output.dtype)
             memcpy(to, from, (size_t)(run * l->pixel_bytes));
         else if (l->held == WN_F32)
-            wn_from_f32(l->output.dtype, (const float *)from, to, run * l->channels);
+            wn_linked_extras.from_f32(l->output.dtype, (const float *)from, to, run * l->channels);
         else
             wn_from_i32(l->output.dtype, (const int32_t *)from, to, run * l->channels);
     }
@@ -177,7 +177,17 @@ WN_INLINE void fold_strip(fold f, const lines *l, const strip *s, const char *x)
     fold_across(f, l, s, s->pixels.first < s->pixels.end && fold_down(f, l, s, x));
 }
 
-static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
+WN_INLINE void fold_largest(const lines *l, const strip *s, const char *x) {
+    switch (l->fold) {
+    case MAX_F32: fold_strip(MAX_F32, l, s, x); break;
+    case MAX_NUMBER: fold_strip(MAX_NUMBER, l, s, x); break;
+    case MAX_I8: fold_strip(MAX_I8, l, s, x); break;
+    case MAX_U8: fold_strip(MAX_U8, l, s, x); break;
+    default: fold_strip(MAX_I16, l, s, x);
+    }
+}
+
+WN_INLINE wn_status run_units(bool sums, const wn_work *work, int64_t begin, int64_t end) {
     const lines *l = work->params;
     const wn_window_axis *across = &l->window.x;
     const int64_t per_row = wn_ceil_div(across->out, l->strip);
@@ -188,21 +198,29 @@ static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
         s.outputs.end = wn_min(s.outputs.first + l->strip, across->out);
         s.pixels.first = wn_max(wn_tap_position(across, s.outputs.first, 0), 0);
         s.pixels.end = wn_min(wn_tap_position(across, s.outputs.end - 1, across->taps - 1) + 1, across->in);
-        switch (l->fold) {
-        case MAX_F32: fold_strip(MAX_F32, l, &s, work->buffers[0]); break;
-        case MAX_NUMBER: fold_strip(MAX_NUMBER, l, &s, work->buffers[0]); break;
-        case SUM_F32: fold_strip(SUM_F32, l, &s, work->buffers[0]); break;
-        case SUM_I32: fold_strip(SUM_I32, l, &s, work->buffers[0]); break;
-        case MAX_I8: fold_strip(MAX_I8, l, &s, work->buffers[0]); break;
-        case MAX_U8: fold_strip(MAX_U8, l, &s, work->buffers[0]); break;
-        default: fold_strip(MAX_I16, l, &s, work->buffers[0]);
-        }
+        if (sums && l->fold == SUM_F32)
+            fold_strip(SUM_F32, l, &s, work->buffers[0]);
+        else if (sums)
+            fold_strip(SUM_I32, l, &s, work->buffers[0]);
+        else
+            fold_largest(l, &s, work->buffers[0]);
         write_outputs(l, &s, work->buffers[1]);
     }
     return WN_OK;
 }
 
-static wn_status add_lines(const wn_problem *problem, lines *l, int64_t elements, wn_plan_builder *plan) {
+static wn_status run_max(const wn_work *work, int64_t begin, int64_t end) {
+    return run_units(false, work, begin, end);
+}
+
+static wn_status run_mean(const wn_work *work, int64_t begin, int64_t end) {
+    return run_units(true, work, begin, end);
+}
+
+static wn_status add_lines(const wn_problem *problem, wn_step_function *run, lines *l, int64_t elements,
+                           wn_plan_builder *plan) {
+    if (l->held == WN_F32)
+        WN_TRY(wn_need_extras(plan));
     const wn_window w = l->window = wn_window_of(problem);
     l->x = wn_as_volume(problem->inputs);
     l->output = wn_as_volume(problem->outputs);
@@ -235,7 +253,7 @@ static wn_status prepare_max(const wn_problem *problem, const int *knobs, wn_pla
         l.fold = dtype == WN_I8 ? MAX_I8 : dtype == WN_U8 ? MAX_U8 : MAX_I16;
         l.held = dtype;
     }
-    return add_lines(problem, &l, knobs[0], plan);
+    return add_lines(problem, run_max, &l, knobs[0], plan);
 }
 
 static wn_status prepare_mean(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
@@ -251,7 +269,7 @@ static wn_status prepare_mean(const wn_problem *problem, const int *knobs, wn_pl
         if (wn_tap_count(&l.counted) * (l.highest - l.lowest) >= LARGEST_SUM)
             return wn_decline(plan, "has too large a window");
     }
-    return add_lines(problem, &l, knobs[0], plan);
+    return add_lines(problem, run_mean, &l, knobs[0], plan);
 }
 
 #define DTYPES (WN_DTYPES_F32 | WN_DTYPES_NARROW_FLOAT | WN_DTYPES_POOLED_INT)

@@ -1,6 +1,7 @@
 /* Sums are finished a column of vectors at a time, so that each channel's constants stay in registers. */
 #include "variants/simd/sums.h"
 
+#include "variants/simd/extras.h"
 #include "variants/simd/fixed_point.h"
 
 /* One vector of each row. */
@@ -319,7 +320,11 @@ wn_status wn_product_ending(const wn_problem *problem, wn_dtype held, wn_plan_bu
     if (wn_product_rescales(problem))
         *ending = wn_rescale_ending(problem, dtype);
     else
-        *ending = (wn_ending){dtype, .finish = wn_finish_of(problem), .cycles = (double)wn_dtype_size(held) / LANES};
+        *ending = (wn_ending){dtype, .cycles = (double)wn_dtype_size(held) / LANES};
+    if (wn_dtype_is_float(dtype)) {
+        WN_TRY(wn_need_extras(plan));
+        ending->finish = wn_linked_extras.finish_of(problem);
+    }
     ending->held = held;
     ending->cycles += ending->finish.cycles / LANES;
     const bool activates = wn_activation_of(problem).kind != WN_ACT_NONE;

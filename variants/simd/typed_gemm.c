@@ -1,9 +1,9 @@
 #include "variants/simd/typed_gemm.h"
 
 #include "variants/simd/centring.h"
+#include "variants/simd/extras.h"
 #include "variants/simd/panels.h"
 #include "variants/simd/sums.h"
-#include "variants/simd/typed_tiles.h"
 
 enum { VECTORS, BLOCK };
 
@@ -13,6 +13,7 @@ const wn_knob wn_typed_gemm_knobs[2] = {{"vectors", WN_TYPED_TILE_WIDTHS, .keeps
 typedef struct typed_gemm {
     wn_gemm gemm;
     wn_ending ending;
+    void (*multiply)(const wn_typed_tiles *tiles);
     wn_dtype dtype; /* that the tiles multiply */
     int64_t width;  /* of a panel, in columns */
     int64_t steps;  /* elements or pairs in a segment */
@@ -56,9 +57,8 @@ static void run_panels(const typed_gemm *t, const wn_work *work, const wn_row_bl
     const int64_t residual = wn_offset_of(&batch[WN_RESIDUAL], matrix) + block->first * g->batch.addend_stride;
     for (int64_t panel = panels.first; panel < panels.end; panel++) {
         const int64_t first = panel * t->width;
-        wn_multiply_typed_tiles(&(wn_typed_tiles){t->dtype, block->pointers, block->count, g->segments, t->steps,
-                                                  b + panel * g->segments * t->steps * g->vectors, g->vectors,
-                                                  work->scratch});
+        t->multiply(&(wn_typed_tiles){t->dtype, block->pointers, block->count, g->segments, t->steps,
+                                      b + panel * g->segments * t->steps * g->vectors, g->vectors, work->scratch});
         wn_finish_sums(&t->ending, work,
                        &(wn_sums){work->scratch, t->width, block->count, wn_min(t->width, g->columns - first),
                                   channel + first, offset + first, g->batch.stride, residual + first,
@@ -89,10 +89,8 @@ static wn_status run(const wn_work *work, int64_t begin, int64_t end) {
 
 /* Planning */
 
-wn_status wn_block_product(const wn_problem *problem, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan) {
+static wn_status block_product(const wn_problem *problem, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan) {
     const wn_dtype source = wn_problem_dtype(problem), dtype = working_dtype(source);
-    if (source == WN_F32)
-        return wn_choose_blocking(gemm, knobs, plan);
     if (wn_unfit_to_centre(problem))
         return wn_need_dense(plan, wn_unfit_to_centre(problem));
     const int64_t width = knobs[VECTORS] * lanes_of(dtype);
@@ -125,13 +123,13 @@ static double matrix_cycles(const typed_gemm *t, const wn_device *device) {
     return (double)g->panels * per_panel + rows * g->locate_cycles + blocks * b_bytes * (cached ? 0.004 : 0.03);
 }
 
-wn_status wn_add_product(const wn_problem *problem, wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder *plan) {
+static wn_status add_product(const wn_problem *problem, wn_gemm *gemm, const wn_operand *matrices,
+                             wn_plan_builder *plan) {
     const wn_dtype source = wn_problem_dtype(problem), dtype = working_dtype(source);
-    if (source == WN_F32) {
-        const wn_step step = wn_gemm_step(gemm, matrices, plan);
-        return wn_add_step(plan, &step);
-    }
+    if (dtype != WN_I16)
+        WN_TRY(wn_need_extras(plan));
     typed_gemm t = {.gemm = *gemm,
+                    .multiply = dtype == WN_I16 ? wn_multiply_paired_tiles : wn_linked_extras.multiply_tiles,
                     .dtype = dtype,
                     .width = gemm->vectors * lanes_of(dtype),
                     .steps = wn_ceil_div(gemm->depth, dtype == WN_I16 ? 2 : 1)};
@@ -153,3 +151,5 @@ wn_status wn_add_product(const wn_problem *problem, wn_gemm *gemm, const wn_oper
                                                           zero_bytes(gemm) + (size_t)(gemm->spare * gemm->element_size),
                                         .cycles = wn_with_fetching(plan, b, &fetched, cycles)});
 }
+
+const wn_driver wn_typed_driver = {block_product, add_product};

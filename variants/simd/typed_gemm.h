@@ -18,12 +18,20 @@ static inline unsigned wn_unfit_to_centre(const wn_problem *problem) {
     return wn_dtype_in(source->dtype, WN_DTYPES_QUANTISED) && !wn_is_dense(source) ? WN_INPUT_BIT(WN_SOURCE) : 0;
 }
 
-/* These two serve f32 as well, with its knobs. The weights are seen as `matrices` [...,K,N]. */
-#define wn_block_product WN_PER_ISA(wn_block_product)
-wn_status wn_block_product(const wn_problem *problem, wn_gemm *gemm, const int *knobs, wn_plan_builder *plan);
+#define wn_typed_driver WN_PER_ISA(wn_typed_driver)
+extern const wn_driver wn_typed_driver;
 
-#define wn_add_product WN_PER_ISA(wn_add_product)
-wn_status wn_add_product(const wn_problem *problem, wn_gemm *gemm, const wn_operand *matrices, wn_plan_builder *plan);
+/* Defines prepare_NAME, prepare_NAME_narrow and prepare_NAME_typed over add_NAME, which takes the driver. */
+#define WN_PREPARE_DRIVEN(name)                                                                                        \
+    static wn_status prepare_##name(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {              \
+        return add_##name(problem, &wn_panel_driver, knobs, plan);                                                     \
+    }                                                                                                                  \
+    static wn_status prepare_##name##_narrow(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {     \
+        return add_##name(problem, &wn_narrow_driver, knobs, plan);                                                    \
+    }                                                                                                                  \
+    static wn_status prepare_##name##_typed(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {      \
+        return add_##name(problem, &wn_typed_driver, knobs, plan);                                                     \
+    }
 
 #define TYPED_GEMM_VARIANT(id, op_name, function)                                                                      \
     SIMD_TYPED_VARIANT(id, op_name, WN_DTYPES_TYPED, .knobs = WN_LIST(wn_typed_gemm_knobs), .order = WN_GEMM_ORDER,    \

@@ -69,16 +69,23 @@ WN_INLINE void multiply_rows(wn_dtype dtype, int vectors, const wn_typed_tiles *
 #else
 #define EACH_WIDTH(X, dtype) X(dtype, 1) X(dtype, 2)
 #endif
-#define EACH_KERNEL(X) EACH_WIDTH(X, I16) EACH_WIDTH(X, I32) EACH_WIDTH(X, I64) EACH_WIDTH(X, F64)
+#define EACH_WIDE_KERNEL(X) EACH_WIDTH(X, I32) EACH_WIDTH(X, I64) EACH_WIDTH(X, F64)
 
 #define DEFINE(dtype, vectors)                                                                                         \
     static void multiply_##dtype##_##vectors(const wn_typed_tiles *t) {                                                \
         multiply_rows(WN_##dtype, vectors, t);                                                                         \
     }
-EACH_KERNEL(DEFINE)
+EACH_WIDTH(DEFINE, I16)
+EACH_WIDE_KERNEL(DEFINE)
 
-void wn_multiply_typed_tiles(const wn_typed_tiles *tiles) {
 #define LIST(dtype, vectors) [WN_##dtype][(vectors) / 2] = multiply_##dtype##_##vectors,
-    static void (*const kernels[][3])(const wn_typed_tiles *) = {EACH_KERNEL(LIST)};
+
+void wn_multiply_paired_tiles(const wn_typed_tiles *tiles) {
+    static void (*const kernels[][3])(const wn_typed_tiles *) = {EACH_WIDTH(LIST, I16)};
+    kernels[WN_I16][tiles->vectors / 2](tiles);
+}
+
+void wn_multiply_wide_tiles(const wn_typed_tiles *tiles) {
+    static void (*const kernels[][3])(const wn_typed_tiles *) = {EACH_WIDE_KERNEL(LIST)};
     kernels[tiles->dtype][tiles->vectors / 2](tiles);
 }

@@ -21,7 +21,10 @@ typedef struct wn_typed_tiles {
     void *sums;
 } wn_typed_tiles;
 
-#define wn_multiply_typed_tiles WN_PER_ISA(wn_multiply_typed_tiles)
-void wn_multiply_typed_tiles(const wn_typed_tiles *tiles);
+/* For i16, and for the other three. */
+#define wn_multiply_paired_tiles WN_PER_ISA(wn_multiply_paired_tiles)
+#define wn_multiply_wide_tiles WN_PER_ISA(wn_multiply_wide_tiles)
+void wn_multiply_paired_tiles(const wn_typed_tiles *tiles);
+void wn_multiply_wide_tiles(const wn_typed_tiles *tiles);
 
 #endif

@@ -127,70 +127,67 @@ static wn_view l2_normalize(wn_tflite_importer *n) {
 }
 
 /* What only compares or picks serves codes as well. */
-const wn_tflite_row wn_tflite_arithmetic[] = {
-    {"ABS", unary, 1, WN_TFLITE_PLAIN, "abs"},
-    {"ADD", activated_binary, 2, WN_TFLITE_PLAIN, "add"},
-    {"ADD_N", add_all, 1, WN_TFLITE_PLAIN},
-    {"ARG_MAX", arg_extreme, 2, WN_TFLITE_ANY, "argmax"},
-    {"ARG_MIN", arg_extreme, 2, WN_TFLITE_ANY, "argmin"},
-    {"ATAN2", binary, 2, WN_TFLITE_PLAIN, "atan2"},
-    {"BITWISE_XOR", binary, 2, WN_TFLITE_PLAIN, "bitwise_xor"},
-    {"CAST", cast, 1, WN_TFLITE_ANY},
-    {"CEIL", unary, 1, WN_TFLITE_PLAIN, "ceil"},
-    {"COS", unary, 1, WN_TFLITE_PLAIN, "cos"},
-    {"CUMSUM", cumulative_sum, 2, WN_TFLITE_PLAIN, "cumulative_sum"},
-    {"DIV", divide, 2, WN_TFLITE_PLAIN},
-    {"ELU", unary, 1, WN_TFLITE_PLAIN, "elu"},
-    {"EQUAL", binary, 2, WN_TFLITE_PLAIN, "equal"},
-    {"EXP", unary, 1, WN_TFLITE_PLAIN, "exp"},
-    {"FLOOR", unary, 1, WN_TFLITE_PLAIN, "floor"},
-    {"FLOOR_DIV", floored, 2, WN_TFLITE_PLAIN, "div"},
-    {"FLOOR_MOD", floored, 2, WN_TFLITE_PLAIN, "mod"},
-    {"GELU", gelu, 1, WN_TFLITE_PLAIN, "gelu"},
-    {"GREATER", binary, 2, WN_TFLITE_PLAIN, "greater"},
-    {"GREATER_EQUAL", binary, 2, WN_TFLITE_PLAIN, "greater_equal"},
-    {"HARD_SWISH", unary, 1, WN_TFLITE_PLAIN, "hard_swish"},
-    {"L2_NORMALIZATION", l2_normalize, 1, WN_TFLITE_PLAIN},
-    {"LEAKY_RELU", leaky_relu, 1, WN_TFLITE_PLAIN, "leaky_relu"},
-    {"LESS", binary, 2, WN_TFLITE_PLAIN, "less"},
-    {"LESS_EQUAL", binary, 2, WN_TFLITE_PLAIN, "less_equal"},
-    {"LOG", unary, 1, WN_TFLITE_PLAIN, "log"},
-    {"LOGICAL_AND", binary, 2, WN_TFLITE_PLAIN, "logical_and"},
-    {"LOGICAL_NOT", unary, 1, WN_TFLITE_PLAIN, "logical_not"},
-    {"LOGICAL_OR", binary, 2, WN_TFLITE_PLAIN, "logical_or"},
-    {"LOGISTIC", unary, 1, WN_TFLITE_PLAIN, "sigmoid"},
-    {"LOG_SOFTMAX", log_softmax, 1, WN_TFLITE_PLAIN, "log_softmax"},
-    {"MAXIMUM", binary, 2, WN_TFLITE_ANY, "maximum"},
-    {"MEAN", reduce, 2, WN_TFLITE_PLAIN, "reduce_mean"},
-    {"MINIMUM", binary, 2, WN_TFLITE_ANY, "minimum"},
-    {"MUL", activated_binary, 2, WN_TFLITE_PLAIN, "mul"},
-    {"NEG", unary, 1, WN_TFLITE_PLAIN, "neg"},
-    {"NOT_EQUAL", binary, 2, WN_TFLITE_PLAIN, "not_equal"},
-    {"POW", binary, 2, WN_TFLITE_PLAIN, "pow"},
-    {"PRELU", binary, 2, WN_TFLITE_PLAIN, "prelu"},
-    {"REDUCE_ALL", reduce, 2, WN_TFLITE_PLAIN, "reduce_all"},
-    {"REDUCE_ANY", reduce, 2, WN_TFLITE_PLAIN, "reduce_any"},
-    {"REDUCE_MAX", reduce, 2, WN_TFLITE_ANY, "reduce_max"},
-    {"REDUCE_MIN", reduce, 2, WN_TFLITE_ANY, "reduce_min"},
-    {"REDUCE_PROD", reduce, 2, WN_TFLITE_PLAIN, "reduce_product"},
-    {"RELU", unary, 1, WN_TFLITE_PLAIN, "relu"},
-    {"RELU6", relu6, 1, WN_TFLITE_PLAIN},
-    {"RELU_0_TO_1", relu_0_to_1, 1, WN_TFLITE_PLAIN},
-    {"RELU_N1_TO_1", relu_n1_to_1, 1, WN_TFLITE_PLAIN},
-    {"RIGHT_SHIFT", binary, 2, WN_TFLITE_PLAIN, "shift_right"},
-    {"ROUND", unary, 1, WN_TFLITE_PLAIN, "round"},
-    {"RSQRT", unary, 1, WN_TFLITE_PLAIN, "rsqrt"},
-    {"SELECT", select_rows, 3, WN_TFLITE_ANY},
-    {"SELECT_V2", select_broadcast, 3, WN_TFLITE_ANY},
-    {"SIGN", unary, 1, WN_TFLITE_PLAIN, "sign"},
-    {"SIN", unary, 1, WN_TFLITE_PLAIN, "sin"},
-    {"SOFTMAX", softmax, 1, WN_TFLITE_PLAIN},
-    {"SQRT", unary, 1, WN_TFLITE_PLAIN, "sqrt"},
-    {"SQUARE", unary, 1, WN_TFLITE_PLAIN, "square"},
-    {"SQUARED_DIFFERENCE", binary, 2, WN_TFLITE_PLAIN, "squared_difference"},
-    {"SUB", activated_binary, 2, WN_TFLITE_PLAIN, "sub"},
-    {"SUM", reduce, 2, WN_TFLITE_PLAIN, "reduce_sum"},
-    {"TANH", unary, 1, WN_TFLITE_PLAIN, "tanh"},
-    {"TOPK_V2", top_k, 2, WN_TFLITE_ANY, "topk"},
-    {0},
-};
+WN_IMPORTER(arithmetic, ABS, unary, 1, WN_TFLITE_PLAIN, "abs");
+WN_IMPORTER(arithmetic, ADD, activated_binary, 2, WN_TFLITE_PLAIN, "add");
+WN_IMPORTER(arithmetic, ADD_N, add_all, 1, WN_TFLITE_PLAIN);
+WN_IMPORTER(arithmetic, ARG_MAX, arg_extreme, 2, WN_TFLITE_ANY, "argmax");
+WN_IMPORTER(arithmetic, ARG_MIN, arg_extreme, 2, WN_TFLITE_ANY, "argmin");
+WN_IMPORTER(arithmetic, ATAN2, binary, 2, WN_TFLITE_PLAIN, "atan2");
+WN_IMPORTER(arithmetic, BITWISE_XOR, binary, 2, WN_TFLITE_PLAIN, "bitwise_xor");
+WN_IMPORTER(arithmetic, CAST, cast, 1, WN_TFLITE_ANY);
+WN_IMPORTER(arithmetic, CEIL, unary, 1, WN_TFLITE_PLAIN, "ceil");
+WN_IMPORTER(arithmetic, COS, unary, 1, WN_TFLITE_PLAIN, "cos");
+WN_IMPORTER(arithmetic, CUMSUM, cumulative_sum, 2, WN_TFLITE_PLAIN, "cumulative_sum");
+WN_IMPORTER(arithmetic, DIV, divide, 2, WN_TFLITE_PLAIN);
+WN_IMPORTER(arithmetic, ELU, unary, 1, WN_TFLITE_PLAIN, "elu");
+WN_IMPORTER(arithmetic, EQUAL, binary, 2, WN_TFLITE_PLAIN, "equal");
+WN_IMPORTER(arithmetic, EXP, unary, 1, WN_TFLITE_PLAIN, "exp");
+WN_IMPORTER(arithmetic, FLOOR, unary, 1, WN_TFLITE_PLAIN, "floor");
+WN_IMPORTER(arithmetic, FLOOR_DIV, floored, 2, WN_TFLITE_PLAIN, "div");
+WN_IMPORTER(arithmetic, FLOOR_MOD, floored, 2, WN_TFLITE_PLAIN, "mod");
+WN_IMPORTER(arithmetic, GELU, gelu, 1, WN_TFLITE_PLAIN, "gelu");
+WN_IMPORTER(arithmetic, GREATER, binary, 2, WN_TFLITE_PLAIN, "greater");
+WN_IMPORTER(arithmetic, GREATER_EQUAL, binary, 2, WN_TFLITE_PLAIN, "greater_equal");
+WN_IMPORTER(arithmetic, HARD_SWISH, unary, 1, WN_TFLITE_PLAIN, "hard_swish");
+WN_IMPORTER(arithmetic, L2_NORMALIZATION, l2_normalize, 1, WN_TFLITE_PLAIN);
+WN_IMPORTER(arithmetic, LEAKY_RELU, leaky_relu, 1, WN_TFLITE_PLAIN, "leaky_relu");
+WN_IMPORTER(arithmetic, LESS, binary, 2, WN_TFLITE_PLAIN, "less");
+WN_IMPORTER(arithmetic, LESS_EQUAL, binary, 2, WN_TFLITE_PLAIN, "less_equal");
+WN_IMPORTER(arithmetic, LOG, unary, 1, WN_TFLITE_PLAIN, "log");
+WN_IMPORTER(arithmetic, LOGICAL_AND, binary, 2, WN_TFLITE_PLAIN, "logical_and");
+WN_IMPORTER(arithmetic, LOGICAL_NOT, unary, 1, WN_TFLITE_PLAIN, "logical_not");
+WN_IMPORTER(arithmetic, LOGICAL_OR, binary, 2, WN_TFLITE_PLAIN, "logical_or");
+WN_IMPORTER(arithmetic, LOGISTIC, unary, 1, WN_TFLITE_PLAIN, "sigmoid");
+WN_IMPORTER(arithmetic, LOG_SOFTMAX, log_softmax, 1, WN_TFLITE_PLAIN, "log_softmax");
+WN_IMPORTER(arithmetic, MAXIMUM, binary, 2, WN_TFLITE_ANY, "maximum");
+WN_IMPORTER(arithmetic, MEAN, reduce, 2, WN_TFLITE_PLAIN, "reduce_mean");
+WN_IMPORTER(arithmetic, MINIMUM, binary, 2, WN_TFLITE_ANY, "minimum");
+WN_IMPORTER(arithmetic, MUL, activated_binary, 2, WN_TFLITE_PLAIN, "mul");
+WN_IMPORTER(arithmetic, NEG, unary, 1, WN_TFLITE_PLAIN, "neg");
+WN_IMPORTER(arithmetic, NOT_EQUAL, binary, 2, WN_TFLITE_PLAIN, "not_equal");
+WN_IMPORTER(arithmetic, POW, binary, 2, WN_TFLITE_PLAIN, "pow");
+WN_IMPORTER(arithmetic, PRELU, binary, 2, WN_TFLITE_PLAIN, "prelu");
+WN_IMPORTER(arithmetic, REDUCE_ALL, reduce, 2, WN_TFLITE_PLAIN, "reduce_all");
+WN_IMPORTER(arithmetic, REDUCE_ANY, reduce, 2, WN_TFLITE_PLAIN, "reduce_any");
+WN_IMPORTER(arithmetic, REDUCE_MAX, reduce, 2, WN_TFLITE_ANY, "reduce_max");
+WN_IMPORTER(arithmetic, REDUCE_MIN, reduce, 2, WN_TFLITE_ANY, "reduce_min");
+WN_IMPORTER(arithmetic, REDUCE_PROD, reduce, 2, WN_TFLITE_PLAIN, "reduce_product");
+WN_IMPORTER(arithmetic, RELU, unary, 1, WN_TFLITE_PLAIN, "relu");
+WN_IMPORTER(arithmetic, RELU6, relu6, 1, WN_TFLITE_PLAIN);
+WN_IMPORTER(arithmetic, RELU_0_TO_1, relu_0_to_1, 1, WN_TFLITE_PLAIN);
+WN_IMPORTER(arithmetic, RELU_N1_TO_1, relu_n1_to_1, 1, WN_TFLITE_PLAIN);
+WN_IMPORTER(arithmetic, RIGHT_SHIFT, binary, 2, WN_TFLITE_PLAIN, "shift_right");
+WN_IMPORTER(arithmetic, ROUND, unary, 1, WN_TFLITE_PLAIN, "round");
+WN_IMPORTER(arithmetic, RSQRT, unary, 1, WN_TFLITE_PLAIN, "rsqrt");
+WN_IMPORTER(arithmetic, SELECT, select_rows, 3, WN_TFLITE_ANY);
+WN_IMPORTER(arithmetic, SELECT_V2, select_broadcast, 3, WN_TFLITE_ANY);
+WN_IMPORTER(arithmetic, SIGN, unary, 1, WN_TFLITE_PLAIN, "sign");
+WN_IMPORTER(arithmetic, SIN, unary, 1, WN_TFLITE_PLAIN, "sin");
+WN_IMPORTER(arithmetic, SOFTMAX, softmax, 1, WN_TFLITE_PLAIN);
+WN_IMPORTER(arithmetic, SQRT, unary, 1, WN_TFLITE_PLAIN, "sqrt");
+WN_IMPORTER(arithmetic, SQUARE, unary, 1, WN_TFLITE_PLAIN, "square");
+WN_IMPORTER(arithmetic, SQUARED_DIFFERENCE, binary, 2, WN_TFLITE_PLAIN, "squared_difference");
+WN_IMPORTER(arithmetic, SUB, activated_binary, 2, WN_TFLITE_PLAIN, "sub");
+WN_IMPORTER(arithmetic, SUM, reduce, 2, WN_TFLITE_PLAIN, "reduce_sum");
+WN_IMPORTER(arithmetic, TANH, unary, 1, WN_TFLITE_PLAIN, "tanh");
+WN_IMPORTER(arithmetic, TOPK_V2, top_k, 2, WN_TFLITE_ANY, "topk");

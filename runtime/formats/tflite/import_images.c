@@ -225,16 +225,13 @@ static wn_view batch_to_space(wn_tflite_importer *n) {
     return x;
 }
 
-const wn_tflite_row wn_tflite_images[] = {
-    {"AVERAGE_POOL_2D", average_pool, 1, WN_TFLITE_PLAIN | WN_TFLITE_BYTES},
-    {"BATCH_TO_SPACE_ND", batch_to_space, 3, WN_TFLITE_ANY},
-    {"DEPTH_TO_SPACE", depth_to_space, 1, WN_TFLITE_ANY},
-    {"L2_POOL_2D", l2_pool, 1, WN_TFLITE_PLAIN},
-    {"LOCAL_RESPONSE_NORMALIZATION", local_response_norm, 1, WN_TFLITE_PLAIN},
-    {"MAX_POOL_2D", max_pool, 1, WN_TFLITE_PLAIN | WN_TFLITE_BYTES},
-    {"RESIZE_BILINEAR", resize_bilinear, 2, WN_TFLITE_PLAIN | WN_TFLITE_BYTES},
-    {"RESIZE_NEAREST_NEIGHBOR", resize_nearest, 2, WN_TFLITE_ANY},
-    {"SPACE_TO_BATCH_ND", space_to_batch, 3, WN_TFLITE_ANY},
-    {"SPACE_TO_DEPTH", space_to_depth, 1, WN_TFLITE_ANY},
-    {0},
-};
+WN_IMPORTER(images, AVERAGE_POOL_2D, average_pool, 1, WN_TFLITE_PLAIN | WN_TFLITE_BYTES);
+WN_IMPORTER(images, BATCH_TO_SPACE_ND, batch_to_space, 3, WN_TFLITE_ANY);
+WN_IMPORTER(images, DEPTH_TO_SPACE, depth_to_space, 1, WN_TFLITE_ANY);
+WN_IMPORTER(images, L2_POOL_2D, l2_pool, 1, WN_TFLITE_PLAIN);
+WN_IMPORTER(images, LOCAL_RESPONSE_NORMALIZATION, local_response_norm, 1, WN_TFLITE_PLAIN);
+WN_IMPORTER(images, MAX_POOL_2D, max_pool, 1, WN_TFLITE_PLAIN | WN_TFLITE_BYTES);
+WN_IMPORTER(images, RESIZE_BILINEAR, resize_bilinear, 2, WN_TFLITE_PLAIN | WN_TFLITE_BYTES);
+WN_IMPORTER(images, RESIZE_NEAREST_NEIGHBOR, resize_nearest, 2, WN_TFLITE_ANY);
+WN_IMPORTER(images, SPACE_TO_BATCH_ND, space_to_batch, 3, WN_TFLITE_ANY);
+WN_IMPORTER(images, SPACE_TO_DEPTH, space_to_depth, 1, WN_TFLITE_ANY);

@@ -178,18 +178,15 @@ static wn_view where(wn_tflite_importer *n) {
     return wn_graph_move_axis(n->graph, wn_graph_trim(n->graph, results[COORDINATES], 1, results[COUNT]), 0, 1);
 }
 
-const wn_tflite_row wn_tflite_indexing[] = {
-    {"EMBEDDING_LOOKUP", embedding_lookup, 2, WN_TFLITE_ANY},
-    {"GATHER", gather, 2, WN_TFLITE_ANY},
-    {"GATHER_ND", gather_nd, 2, WN_TFLITE_ANY},
-    {"MIRROR_PAD", mirror_pad, 2, WN_TFLITE_ANY},
-    {"ONE_HOT", one_hot, 4, WN_TFLITE_PLAIN},
-    {"PAD", pad, 2, WN_TFLITE_ANY},
-    {"PADV2", pad, 2, WN_TFLITE_ANY},
-    {"REVERSE_V2", reverse, 2, WN_TFLITE_ANY},
-    {"SCATTER_ND", scatter_nd, 3, WN_TFLITE_PLAIN},
-    {"SLICE", slice, 3, WN_TFLITE_ANY},
-    {"STRIDED_SLICE", strided_slice, 4, WN_TFLITE_ANY},
-    {"WHERE", where, 1, WN_TFLITE_PLAIN},
-    {0},
-};
+WN_IMPORTER(indexing, EMBEDDING_LOOKUP, embedding_lookup, 2, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, GATHER, gather, 2, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, GATHER_ND, gather_nd, 2, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, MIRROR_PAD, mirror_pad, 2, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, ONE_HOT, one_hot, 4, WN_TFLITE_PLAIN);
+WN_IMPORTER(indexing, PAD, pad, 2, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, PADV2, pad, 2, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, REVERSE_V2, reverse, 2, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, SCATTER_ND, scatter_nd, 3, WN_TFLITE_PLAIN);
+WN_IMPORTER(indexing, SLICE, slice, 3, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, STRIDED_SLICE, strided_slice, 4, WN_TFLITE_ANY);
+WN_IMPORTER(indexing, WHERE, where, 1, WN_TFLITE_PLAIN);

@@ -205,12 +205,9 @@ static wn_view batch_matmul(wn_tflite_importer *n) {
 
 #define FORMS (WN_TFLITE_PLAIN | WN_TFLITE_BYTES | WN_TFLITE_HYBRID)
 
-const wn_tflite_row wn_tflite_products[] = {
-    {"BATCH_MATMUL", batch_matmul, 2, FORMS},
-    {"CONV_2D", conv, 2, FORMS},
-    {"CONV_3D", conv3d, 2, WN_TFLITE_PLAIN},
-    {"DEPTHWISE_CONV_2D", depthwise_conv, 2, FORMS},
-    {"FULLY_CONNECTED", fully_connected, 2, FORMS},
-    {"TRANSPOSE_CONV", transpose_conv, 3, FORMS},
-    {0},
-};
+WN_IMPORTER(products, BATCH_MATMUL, batch_matmul, 2, FORMS);
+WN_IMPORTER(products, CONV_2D, conv, 2, FORMS);
+WN_IMPORTER(products, CONV_3D, conv3d, 2, WN_TFLITE_PLAIN);
+WN_IMPORTER(products, DEPTHWISE_CONV_2D, depthwise_conv, 2, FORMS);
+WN_IMPORTER(products, FULLY_CONNECTED, fully_connected, 2, FORMS);
+WN_IMPORTER(products, TRANSPOSE_CONV, transpose_conv, 3, FORMS);

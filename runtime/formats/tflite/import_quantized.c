@@ -111,22 +111,19 @@ static wn_view mean(wn_tflite_importer *n) {
     return sum_of_codes(n, true);
 }
 
-const wn_tflite_row wn_tflite_quantized[] = {
-    {"ADD", arithmetic, 2, WN_TFLITE_BYTES, "quantized_add"},
-    {"DEQUANTIZE", dequantize, 1, WN_TFLITE_ANY},
-    {"EQUAL", comparison, 2, WN_TFLITE_BYTES, "equal"},
-    {"GREATER", comparison, 2, WN_TFLITE_BYTES, "greater"},
-    {"GREATER_EQUAL", comparison, 2, WN_TFLITE_BYTES, "greater_equal"},
-    {"LESS", comparison, 2, WN_TFLITE_BYTES, "less"},
-    {"LESS_EQUAL", comparison, 2, WN_TFLITE_BYTES, "less_equal"},
-    {"MEAN", mean, 2, WN_TFLITE_BYTES},
-    {"MUL", arithmetic, 2, WN_TFLITE_BYTES, "quantized_mul"},
-    {"NOT_EQUAL", comparison, 2, WN_TFLITE_BYTES, "not_equal"},
-    {"PRELU", prelu, 2, WN_TFLITE_BYTES},
-    {"QUANTIZE", quantize, 1, WN_TFLITE_ANY},
-    {"SOFTMAX", softmax, 1, WN_TFLITE_BYTES | WN_TFLITE_INT16},
-    {"SQUARED_DIFFERENCE", squared_difference, 2, WN_TFLITE_BYTES},
-    {"SUB", arithmetic, 2, WN_TFLITE_BYTES, "quantized_sub"},
-    {"SUM", sum, 2, WN_TFLITE_BYTES},
-    {0},
-};
+WN_IMPORTER(quantized, ADD, arithmetic, 2, WN_TFLITE_BYTES, "quantized_add");
+WN_IMPORTER(quantized, DEQUANTIZE, dequantize, 1, WN_TFLITE_ANY);
+WN_IMPORTER(quantized, EQUAL, comparison, 2, WN_TFLITE_BYTES, "equal");
+WN_IMPORTER(quantized, GREATER, comparison, 2, WN_TFLITE_BYTES, "greater");
+WN_IMPORTER(quantized, GREATER_EQUAL, comparison, 2, WN_TFLITE_BYTES, "greater_equal");
+WN_IMPORTER(quantized, LESS, comparison, 2, WN_TFLITE_BYTES, "less");
+WN_IMPORTER(quantized, LESS_EQUAL, comparison, 2, WN_TFLITE_BYTES, "less_equal");
+WN_IMPORTER(quantized, MEAN, mean, 2, WN_TFLITE_BYTES);
+WN_IMPORTER(quantized, MUL, arithmetic, 2, WN_TFLITE_BYTES, "quantized_mul");
+WN_IMPORTER(quantized, NOT_EQUAL, comparison, 2, WN_TFLITE_BYTES, "not_equal");
+WN_IMPORTER(quantized, PRELU, prelu, 2, WN_TFLITE_BYTES);
+WN_IMPORTER(quantized, QUANTIZE, quantize, 1, WN_TFLITE_ANY);
+WN_IMPORTER(quantized, SOFTMAX, softmax, 1, WN_TFLITE_BYTES | WN_TFLITE_INT16);
+WN_IMPORTER(quantized, SQUARED_DIFFERENCE, squared_difference, 2, WN_TFLITE_BYTES);
+WN_IMPORTER(quantized, SUB, arithmetic, 2, WN_TFLITE_BYTES, "quantized_sub");
+WN_IMPORTER(quantized, SUM, sum, 2, WN_TFLITE_BYTES);

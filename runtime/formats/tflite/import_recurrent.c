@@ -57,5 +57,4 @@ static wn_view lstm(wn_tflite_importer *n) {
     return wn_graph_move_axis(graph, results[0], 0, steps_axis);
 }
 
-const wn_tflite_row wn_tflite_recurrent[] = {
-    {"UNIDIRECTIONAL_SEQUENCE_LSTM", lstm, 1, WN_TFLITE_PLAIN, .has_state = true}, {0}};
+WN_IMPORTER(recurrent, UNIDIRECTIONAL_SEQUENCE_LSTM, lstm, 1, WN_TFLITE_PLAIN, .has_state = true);

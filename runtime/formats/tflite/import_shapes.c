@@ -177,23 +177,20 @@ static wn_view range(wn_tflite_importer *n) {
         n->graph, (wn_call){"range", WN_OF(scalars[START], scalars[DELTA]), WN_WITH(WN_INT("count", (int64_t)count))});
 }
 
-const wn_tflite_row wn_tflite_shapes[] = {
-    {"BROADCAST_ARGS", broadcast_shapes, 2, WN_TFLITE_PLAIN},
-    {"BROADCAST_TO", broadcast_to, 2, WN_TFLITE_ANY},
-    {"CONCATENATION", concatenate, 1, WN_TFLITE_ANY},
-    {"EXPAND_DIMS", expand_dims, 2, WN_TFLITE_ANY},
-    {"FILL", fill, 2, WN_TFLITE_ANY},
-    {"PACK", pack, 1, WN_TFLITE_ANY},
-    {"RANGE", range, 3, WN_TFLITE_PLAIN},
-    {"RANK", rank_of, 1, WN_TFLITE_ANY},
-    {"RESHAPE", reshape, 1, WN_TFLITE_ANY},
-    {"SHAPE", shape_of, 1, WN_TFLITE_ANY},
-    {"SPLIT", split, 2, WN_TFLITE_ANY},
-    {"SPLIT_V", split_by_sizes, 3, WN_TFLITE_ANY},
-    {"SQUEEZE", squeeze, 1, WN_TFLITE_ANY},
-    {"TILE", tile, 2, WN_TFLITE_ANY},
-    {"TRANSPOSE", transpose, 2, WN_TFLITE_ANY},
-    {"UNPACK", unpack, 1, WN_TFLITE_ANY},
-    {"ZEROS_LIKE", zeros_like, 1, WN_TFLITE_PLAIN},
-    {0},
-};
+WN_IMPORTER(shapes, BROADCAST_ARGS, broadcast_shapes, 2, WN_TFLITE_PLAIN);
+WN_IMPORTER(shapes, BROADCAST_TO, broadcast_to, 2, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, CONCATENATION, concatenate, 1, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, EXPAND_DIMS, expand_dims, 2, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, FILL, fill, 2, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, PACK, pack, 1, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, RANGE, range, 3, WN_TFLITE_PLAIN);
+WN_IMPORTER(shapes, RANK, rank_of, 1, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, RESHAPE, reshape, 1, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, SHAPE, shape_of, 1, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, SPLIT, split, 2, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, SPLIT_V, split_by_sizes, 3, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, SQUEEZE, squeeze, 1, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, TILE, tile, 2, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, TRANSPOSE, transpose, 2, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, UNPACK, unpack, 1, WN_TFLITE_ANY);
+WN_IMPORTER(shapes, ZEROS_LIKE, zeros_like, 1, WN_TFLITE_PLAIN);

@@ -133,21 +133,18 @@ wn_view wn_tflite_recoded(wn_tflite_importer *n, size_t input) {
     return tabulate(n, input, recoded, WN_TFLITE_UNBOUNDED);
 }
 
-const wn_tflite_row wn_tflite_tables[] = {
-    {"ABS", absolute_table, 1, WN_TFLITE_BYTES},
-    {"ELU", elu_table, 1, WN_TFLITE_BYTES},
-    {"EXP", exponential_table, 1, WN_TFLITE_BYTES},
-    {"GELU", gelu_table, 1, WN_TFLITE_BYTES},
-    {"HARD_SWISH", hard_swish_table, 1, WN_TFLITE_BYTES},
-    {"LEAKY_RELU", leaky_relu_table, 1, WN_TFLITE_BYTES},
-    {"LOG", logarithm_table, 1, WN_TFLITE_BYTES},
-    {"LOGISTIC", logistic_table, 1, WN_TFLITE_BYTES},
-    {"RELU", relu_table, 1, WN_TFLITE_BYTES},
-    {"RELU6", relu6_table, 1, WN_TFLITE_BYTES},
-    {"RELU_0_TO_1", relu_0_to_1_table, 1, WN_TFLITE_BYTES},
-    {"RELU_N1_TO_1", relu_n1_to_1_table, 1, WN_TFLITE_BYTES},
-    {"RSQRT", inverse_root_table, 1, WN_TFLITE_BYTES},
-    {"SQRT", square_root_table, 1, WN_TFLITE_BYTES},
-    {"TANH", hyperbolic_tangent_table, 1, WN_TFLITE_BYTES},
-    {0},
-};
+WN_IMPORTER(tables, ABS, absolute_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, ELU, elu_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, EXP, exponential_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, GELU, gelu_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, HARD_SWISH, hard_swish_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, LEAKY_RELU, leaky_relu_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, LOG, logarithm_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, LOGISTIC, logistic_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, RELU, relu_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, RELU6, relu6_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, RELU_0_TO_1, relu_0_to_1_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, RELU_N1_TO_1, relu_n1_to_1_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, RSQRT, inverse_root_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, SQRT, square_root_table, 1, WN_TFLITE_BYTES);
+WN_IMPORTER(tables, TANH, hyperbolic_tangent_table, 1, WN_TFLITE_BYTES);

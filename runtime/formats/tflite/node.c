@@ -2,16 +2,18 @@
 
 #include "formats/tflite/codes.h"
 #include "graph/demand.h"
+#include "graph/linked.h"
 
-const wn_tflite_row *wn_tflite_find_row(wn_bytes name, unsigned forms) {
-    static const wn_tflite_row *const lists[] = {wn_tflite_arithmetic, wn_tflite_images,    wn_tflite_indexing,
-                                                 wn_tflite_products,   wn_tflite_quantized, wn_tflite_recurrent,
-                                                 wn_tflite_shapes,     wn_tflite_tables};
-    for (size_t i = 0; i < WN_COUNT(lists); i++)
-        for (const wn_tflite_row *row = lists[i]; row->name; row++)
-            if (row->forms & forms && wn_is_word(name.data, name.size, row->name))
-                return row;
-    return NULL;
+/* The rows of one name are kept together, or one of them might get a form that an earlier one is there for. */
+const wn_tflite_row *wn_tflite_find_row(const wn_context *context, wn_bytes name, unsigned forms) {
+    const wn_tflite_row *found = NULL;
+    for (const wn_tflite_row *const *row = wn_linked_importers; *row; row++) {
+        if (!wn_is_word(name.data, name.size, (*row)->name))
+            continue;
+        wn_context_needs(context, "importer", (*row)->id);
+        found = !found && (*row)->forms & forms ? *row : found;
+    }
+    return found;
 }
 
 /* Importers take scales from what the file states, so a value must be of the stated dtype. */

@@ -37,6 +37,7 @@ typedef struct wn_tflite_importer {
 } wn_tflite_importer;
 
 typedef struct wn_tflite_row {
+    const char *id; /* see graph/linked.h */
     const char *name;
     wn_view (*import)(wn_tflite_importer *n);
     unsigned required_inputs;
@@ -45,12 +46,12 @@ typedef struct wn_tflite_row {
     bool has_state; /* it gives the variables among its inputs back, after its outputs */
 } wn_tflite_row;
 
-/* Each import_NAME.c defines one of these, which end with a row of zeros. */
-extern const wn_tflite_row wn_tflite_arithmetic[], wn_tflite_images[], wn_tflite_indexing[], wn_tflite_products[],
-    wn_tflite_quantized[], wn_tflite_recurrent[], wn_tflite_shapes[], wn_tflite_tables[];
+/* Defines a row in import_GROUP.c. The build finds these lines, and lists them in order. */
+#define WN_IMPORTER(group, name, ...)                                                                                  \
+    const wn_tflite_row wn_importer_##group##_##name = {#group "_" #name, #name, __VA_ARGS__}
 
 /* The first row with this name that takes any of the forms, or NULL. */
-const wn_tflite_row *wn_tflite_find_row(wn_bytes name, unsigned forms);
+const wn_tflite_row *wn_tflite_find_row(const wn_context *context, wn_bytes name, unsigned forms);
 
 /* The wn_node_function of a wn_tflite_node. */
 void wn_tflite_import(wn_graph *graph, const void *node, const wn_view *inputs, wn_view *outputs);

@@ -168,7 +168,7 @@ static wn_tflite_form form_of(const wn_tflite_tensor *const *tensors, size_t cou
 }
 
 static wn_status add_node(parser *p, operation *op, wn_bytes builtin) {
-    const wn_tflite_row *named = wn_tflite_find_row(builtin, WN_TFLITE_ANY);
+    const wn_tflite_row *named = wn_tflite_find_row(p->context, builtin, WN_TFLITE_ANY);
     if (named && named->has_state)
         WN_TRY(add_state(p, op));
     const size_t in = op->inputs.count, out = op->outputs.count;
@@ -181,8 +181,14 @@ static wn_status add_node(parser *p, operation *op, wn_bytes builtin) {
         tensors[i] = operand ? &operand->tensor : NULL;
     }
     const wn_tflite_form form = form_of(tensors, in + out);
-    *node = (wn_tflite_node){
-        wn_tflite_find_row(builtin, form), form, p->file.bytes, op->options.at, tensors, tensors + in, in, out};
+    *node = (wn_tflite_node){wn_tflite_find_row(p->context, builtin, form),
+                             form,
+                             p->file.bytes,
+                             op->options.at,
+                             tensors,
+                             tensors + in,
+                             in,
+                             out};
     const char *unknown = unknown_among(&op->inputs) ? unknown_among(&op->inputs) : unknown_among(&op->outputs);
     if (!named)
         wn_tflite_refuse(p, builtin, "", "");
@@ -280,7 +286,8 @@ static wn_status parse_model(parser *p, wn_model *model) {
 }
 
 wn_status wn_tflite_open(wn_model *model, wn_bytes bytes, wn_home home, wn_error *error) {
-    parser p = {&model->pool,
+    parser p = {model->context,
+                &model->pool,
                 wn_script_start(model, error),
                 error,
                 home,

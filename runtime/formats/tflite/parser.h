@@ -23,6 +23,7 @@ typedef struct subgraph {
 } subgraph;
 
 typedef struct parser {
+    const wn_context *context;
     wn_pool *pool;
     wn_script *script;
     wn_error *error;

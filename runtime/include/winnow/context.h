@@ -2,24 +2,28 @@
 #ifndef WINNOW_CONTEXT_H
 #define WINNOW_CONTEXT_H
 
-#include <winnow/base.h>
+#include <winnow/table.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* Winners, lineups and rules, read-only. Any number of threads and contexts may share one. wn_db_load_table makes one.
- */
-typedef struct wn_table wn_table;
-
-/* Call this after destroying the contexts that use the table. */
-void wn_table_close(wn_table *table);
-
 /* A constant list of ops and variants. */
 typedef struct wn_catalog wn_catalog;
 
-/* Every op and variant of this build. */
+/* Every op and variant of this build, or those that winnow export --only-used has listed. */
 const wn_catalog *wn_builtin_catalog(void);
+
+/* A shared object with a catalog of its own; see winnow/plugin.h. Opening one runs its code. */
+typedef struct wn_plugin wn_plugin;
+
+/* The path is that of a file: nothing is searched for. */
+wn_status wn_plugin_open(const wn_allocator *allocator, const char *path, wn_plugin **plugin, wn_error *error);
+
+/* For the `plugins` of a context, which the plug-in must outlive. */
+const wn_catalog *wn_plugin_catalog(const wn_plugin *plugin);
+
+void wn_plugin_close(wn_plugin *plugin);
 
 #define WN_DEFAULT_LOOP_LIMIT 1000000
 
@@ -42,6 +46,8 @@ typedef struct wn_context_options {
     int core_kind;        /* as winnow doctor numbers them; 0 tells it from the affinity mask */
     bool paced;           /* runs come with idle time between them, as with winnow tune --period */
     bool flush_denormals; /* during a run; each thread has its own mode back afterwards */
+    bool strict;          /* fail if there is a table that cannot serve this device, instead of running untuned */
+    bool record_misses;   /* see wn_context_misses */
     size_t max_memory;    /* a model's packed weights plus one program's scratch, or a plan's; 0 for no limit */
     /* Patterns of variants' names, in which * is any text; copied. A pinned variant runs wherever it accepts a problem,
      * and a banned one never does. */
@@ -55,10 +61,10 @@ typedef struct wn_context_options {
 #define WN_CONTEXT_OPTIONS_INIT                                                                                        \
     {                                                                                                                  \
         sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY, 0, NULL, 0,           \
-            WN_NUMERICS_STANDARD, 0, false, false, 0, NULL, 0, NULL, 0                                                 \
+            WN_NUMERICS_STANDARD, 0, false, false, false, false, 0, NULL, 0, NULL, 0                                   \
     }
 
-/* Immutable, so threads may share one. It must outlive all that is made from it. */
+/* Threads may share one. It must outlive all that is made from it. */
 typedef struct wn_context wn_context;
 
 /* The catalogs and the table must outlive the context. The environment may override: see docs/policy.md. */
@@ -67,6 +73,9 @@ void wn_context_destroy(wn_context *context);
 
 /* The thread budget in force. */
 int wn_context_threads(const wn_context *context);
+
+/* What became of the table. It lives as long as the context. */
+const wn_table_status *wn_context_table_status(const wn_context *context);
 
 #ifdef __cplusplus
 }

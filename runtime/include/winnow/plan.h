@@ -23,6 +23,14 @@ typedef enum wn_source {
 /* "override", "winner" and so on; NULL for a value past the last. */
 const char *wn_source_name(wn_source source);
 
+/* How many plans from this source have been made with the context so far, those of programs and caches included. */
+uint64_t wn_context_plan_count(const wn_context *context, wn_source source);
+
+/* Writes the problems that got a default or the reference, as a workload file for winnow tune. They are kept only under
+ * the context's `record_misses`, or $WINNOW_RECORD, which also names a file to add each one to. As with snprintf, the
+ * text is cut to fit and always terminated, and the result is the whole length. */
+size_t wn_context_misses(const wn_context *context, char *text, size_t capacity);
+
 typedef struct wn_plan_info {
     const char *problem;
     const char *key;

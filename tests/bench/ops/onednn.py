@@ -31,11 +31,11 @@ def _dims(values: Sequence[int]) -> Any:
     return (c_int64 * 12)(*values)
 
 
-def _arguments(memories: dict[int, c_void_p]) -> Any:
+def arguments(memories: dict[int, c_void_p]) -> Any:
     return (_Argument * len(memories))(*(_Argument(role, memory) for role, memory in memories.items()))
 
 
-class _Engine:
+class Engine:
     def __init__(self, folder: Path) -> None:
         self.c = ctypes.CDLL(str(folder / LIBRARY))
         self.c.dnnl_primitive_desc_query_md.restype = c_void_p
@@ -64,11 +64,11 @@ class _Engine:
         (source_layout, source), (target_layout, target) = reversed(ends) if back else ends
         plan = self.make("reorder_primitive_desc_create", source_layout, self.engine, target_layout, self.engine, None)
         reorder = self.make("primitive_create", plan)
-        self.c.dnnl_primitive_execute(reorder, self.stream, 2, _arguments({SOURCE: source, RESULT: target}))
+        self.c.dnnl_primitive_execute(reorder, self.stream, 2, arguments({SOURCE: source, RESULT: target}))
         self.c.dnnl_stream_wait(self.stream)
 
 
-def _convolution(dnnl: _Engine, case: Convolution, inputs: Tensors, result: Array) -> tuple[c_void_p, dict[int, Array]]:
+def _convolution(dnnl: Engine, case: Convolution, inputs: Tensors, result: Array) -> tuple[c_void_p, dict[int, Array]]:
     x, weights, bias = inputs
     channels_first = (0, 3, 1, 2)
     views = {
@@ -83,7 +83,7 @@ def _convolution(dnnl: _Engine, case: Convolution, inputs: Tensors, result: Arra
     return dnnl.describe("convolution", AUTO_CONVOLUTION, *map(dnnl.in_any_layout, views.values()), *window), views
 
 
-def _plan(dnnl: _Engine, case: Case, inputs: Tensors, result: Array) -> tuple[c_void_p, dict[int, Array]]:
+def _plan(dnnl: Engine, case: Case, inputs: Tensors, result: Array) -> tuple[c_void_p, dict[int, Array]]:
     """The primitive's description, and each of its arguments with the dimensions in oneDNN's order."""
     if isinstance(case, Convolution):
         return _convolution(dnnl, case, inputs, result)
@@ -101,7 +101,7 @@ def _plan(dnnl: _Engine, case: Case, inputs: Tensors, result: Array) -> tuple[c_
 
 
 def load(bridge: Path, folder: Path, case: Case, inputs: Tensors, like: Array) -> Contestant:
-    dnnl, result = _Engine(folder), np.zeros_like(like)
+    dnnl, result = Engine(folder), np.zeros_like(like)
     plan, views = _plan(dnnl, case, inputs, result)
     layouts = {role: c_void_p(dnnl.c.dnnl_primitive_desc_query_md(plan, ARGUMENT_LAYOUT, role)) for role in views}
     memories = {role: dnnl.make("memory_create", layout, dnnl.engine, ALLOCATE) for role, layout in layouts.items()}
@@ -112,5 +112,5 @@ def load(bridge: Path, folder: Path, case: Case, inputs: Tensors, like: Array) -
         dnnl.convert(views[RESULT], layouts[RESULT], memories[RESULT], back=True)
         return [result]
 
-    arguments = (dnnl.make("primitive_create", plan), dnnl.stream, len(memories), _arguments(memories))
-    return repeated(bridge, dnnl.c.dnnl_primitive_execute, arguments, outputs, dnnl)
+    words = (dnnl.make("primitive_create", plan), dnnl.stream, len(memories), arguments(memories))
+    return repeated(bridge, dnnl.c.dnnl_primitive_execute, words, outputs, dnnl)

@@ -16,7 +16,8 @@ wn_status wn_drafter_read_table(wn_drafter *drafter, wn_error *error) {
     wn_table *table;
     WN_TRY(wn_db_make_table(drafter->tuning->db, &drafter->tuned.device, &table, error));
     wn_table_close(drafter->table);
-    drafter->tuned.table = drafter->table = table;
+    drafter->table = table;
+    wn_context_use_table(&drafter->tuned, table);
     drafter->readings++;
     return WN_OK;
 }

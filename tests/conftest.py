@@ -1,4 +1,4 @@
-"""Fixtures for every conformance test."""
+"""Fixtures for every Python test."""
 
 import os
 from pathlib import Path

@@ -1,0 +1,77 @@
+# cmake --install, and the .deb from CPack. All that is installed finds the rest by relative paths, so it may be moved.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/winnow)
+foreach(component runtime db tuner)
+    get_property(targets GLOBAL PROPERTY WN_${component}_TARGETS)
+    if(targets)
+        install(TARGETS ${targets} EXPORT winnow-${component} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+        install(EXPORT winnow-${component} NAMESPACE winnow:: DESTINATION ${package_folder})
+    endif()
+endforeach()
+install(DIRECTORY runtime/include/winnow TYPE INCLUDE)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
+
+get_property(tuner_modules GLOBAL PROPERTY WN_TUNER_MODULES)
+configure_file(cmake/winnow-config.cmake.in winnow-config.cmake @ONLY)
+write_basic_package_version_file(winnow-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/winnow-config.cmake ${PROJECT_BINARY_DIR}/winnow-config-version.cmake
+        DESTINATION ${package_folder})
+
+function(wn_install_pc name what requires libs)
+    file(RELATIVE_PATH includes ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+    if(NOT WINNOW_OPENMP)
+        set(defines -DWN_NO_OPENMP)
+    endif()
+    configure_file(cmake/winnow.pc.in ${name}.pc @ONLY)
+    install(FILES ${PROJECT_BINARY_DIR}/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+set(system_libraries m ${CMAKE_DL_LIBS} ${WN_OPENMP_NAMES})
+list(TRANSFORM system_libraries PREPEND -l)
+list(JOIN system_libraries " " system_libraries)
+set(static_libs "-L\${libdir} -l:libwinnow-graph.a -l:libwinnow.a ${system_libraries}")
+wn_install_pc(winnow-static "its runtime, linked statically" "" "${static_libs}")
+if(WINNOW_SHARED)
+    wn_install_pc(winnow "its runtime" "" "-L\${libdir} -lwinnow-graph -lwinnow\nLibs.private: ${system_libraries}")
+else()
+    wn_install_pc(winnow "its runtime" "" "${static_libs}")
+endif()
+
+if(WINNOW_TUNER)
+    wn_install_pc(winnow-db "reading its databases" "winnow sqlite3" "-L\${libdir} -lwinnow-db")
+    list(JOIN tuner_modules " " modules)
+    wn_install_pc(winnow-tuner "its commands, for a tuner of your own" "winnow-static sqlite3 ${modules}"
+                  "-L\${libdir} -lwinnow-tuner -lwinnow-check -l:libwinnow-db.a")
+    install(TARGETS winnow-cli)
+endif()
+
+# Only where it was asked for: a package should not depend on oneDNN because its builder happened to have it.
+if(TARGET winnow-onednn AND NOT WINNOW_ONEDNN STREQUAL "AUTO")
+    install(TARGETS winnow-onednn DESTINATION ${CMAKE_INSTALL_LIBDIR}/winnow)
+endif()
+
+# The command writes these from its own option tables, so a cross build has none.
+if(WINNOW_TUNER AND NOT CMAKE_CROSSCOMPILING)
+    foreach(text manual completion)
+        add_custom_command(OUTPUT ${text}.txt COMMAND winnow-cli --${text} > ${text}.txt DEPENDS winnow-cli)
+    endforeach()
+    add_custom_target(winnow-texts ALL DEPENDS manual.txt completion.txt)
+    install(FILES ${PROJECT_BINARY_DIR}/manual.txt DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 RENAME winnow.1)
+    install(FILES ${PROJECT_BINARY_DIR}/completion.txt RENAME winnow
+            DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+    set(CPACK_GENERATOR DEB)
+    set(CPACK_PACKAGE_CONTACT "The Winnow developers" CACHE STRING "The package's maintainer")
+    set(CPACK_PACKAGE_DESCRIPTION "Winnow finds the fastest correct kernel for each operation of a model on a\ndevice, and runs the model with the winners.")
+    set(CPACK_STRIP_FILES ON)
+    set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+    set(CPACK_DEBIAN_PACKAGE_SECTION science)
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+    set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+    include(CPack)
+endif()

@@ -1,0 +1,23 @@
+# Writes the lists of graph/linked.h to OUTPUT, from lines such as "WN_PASS(name," in SOURCES. Run with cmake -P.
+cmake_minimum_required(VERSION 3.21)
+
+function(add_list kind type name)
+    string(TOUPPER ${kind} macro)
+    foreach(source IN LISTS SOURCES)
+        file(READ ${source} code)
+        string(REGEX REPLACE "\nWN_IMPORTER\\(([a-z]+), " "\nWN_IMPORTER(\\1_" code "${code}")
+        string(REGEX MATCHALL "\nWN_${macro}\\([A-Za-z0-9_]+" ids "${code}")
+        list(TRANSFORM ids REPLACE ".*\\(" "")
+        foreach(id IN LISTS ids)
+            string(APPEND text "extern const ${type} wn_${kind}_${id};\n")
+            string(APPEND items "    &wn_${kind}_${id},\n")
+        endforeach()
+    endforeach()
+    set(text "${text}const ${type} *const ${name}[] = {\n${items}    NULL,\n};\n\n" PARENT_SCOPE)
+endfunction()
+
+set(text "/* Written by cmake/write_linked.cmake. */\n#include \"graph/linked.h\"\n\n")
+add_list(reader wn_reader wn_linked_readers)
+add_list(importer "struct wn_tflite_row" wn_linked_importers)
+add_list(pass wn_pass wn_linked_passes)
+file(WRITE ${OUTPUT} "${text}")

@@ -1,0 +1,13 @@
+/* The build lists these in this order. */
+#include "graph/passes.h"
+
+#include "graph/linked.h"
+
+WN_PASS(patterns, wn_fuse_patterns);
+WN_PASS(attention, wn_fuse_attention);
+WN_PASS(epilogues, wn_fuse_epilogues);
+WN_PASS(chains, wn_fuse_chains);
+WN_PASS(one_hots, wn_look_up_one_hots);
+WN_PASS(shared_copies, wn_share_copies);
+WN_PASS(elided_copies, wn_elide_copies);
+WN_PASS(batches, wn_split_batch, .last = true);

@@ -1,0 +1,123 @@
+"""Plug-ins, built from the public header alone and loaded with --plugin."""
+
+import subprocess
+
+import numpy as np
+import pytest
+
+from testkit import paths, programs
+from testkit.models import stored_tensors
+from testkit.tensors import MODEL_TOLERANCE, model_error
+
+RELU = ("relu f32[1000]", "--threads", 1)
+PLUGIN = ("--plugin", "mine.so")
+EXAMPLE = (paths.ROOT / "examples/plugin.c").read_text()
+
+
+def build(winnow, old="", new=""):
+    assert old in EXAMPLE
+    words = [
+        "cc",
+        *programs.STRICT,
+        programs.INCLUDE,
+        "-shared",
+        "-fPIC",
+        "-Wl,-z,defs",
+        "-x",
+        "c",
+        "-",
+        "-o",
+        "mine.so",
+    ]
+    subprocess.run(words, input=EXAMPLE.replace(old, new), text=True, cwd=winnow.folder, check=True)
+
+
+def decided(winnow, *options):
+    (row,) = winnow.json("explain", *options)
+    return row["choice"], row["source"], row["reason"]
+
+
+def test_the_example_is_checked_raced_and_dispatched(winnow):
+    build(winnow)
+    assert len(EXAMPLE.splitlines()) <= 50
+    report = winnow.json("verify", *PLUGIN, "--family", "plugin", "--threads", 1)
+    assert (report["variants"], report["failed"], report["unchecked"]) == (1, 0, ["example.cube"])
+    assert decided(winnow, *RELU, *PLUGIN)[0] != "example.relu"
+    winnow("tune", "cube f32[7,9]", *RELU, *PLUGIN, "--family", "plugin")
+    winnow("export", "-o", "device.wtab")
+    table = ("--table", "device.wtab")
+    assert decided(winnow, *RELU, *PLUGIN, *table)[:2] == ("example.relu", "winner")
+    assert decided(winnow, "cube f32[7,9]", *PLUGIN, *table)[:2] == ("example.cube", "winner")
+    assert decided(winnow, *RELU, *table)[1:] == ("default", "its winner is not in this build")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "outcome"), [("x[i] > 0 ? x[i] : 0", "wrong_value"), ("x[i + (INT64_C(1) << 44)]", "crashed")]
+)
+def test_a_wrong_plug_in_never_wins(winnow, wrong, outcome):
+    build(winnow, "x[i] < 0 ? 0 : x[i]", wrong)
+    failures = winnow.json("verify", *RELU, *PLUGIN, "--family", "plugin", status=1)["failures"]
+    assert [(row["choice"], row["outcome"]) for row in failures] == [("example.relu", outcome)]
+    winnow("tune", *RELU, *PLUGIN, "--family", "plugin", status=None)
+    assert decided(winnow, *RELU, *PLUGIN)[0] != "example.relu"
+
+
+def test_a_plug_in_may_be_stripped_but_once_changed_must_win_again(winnow):
+    build(winnow)
+    winnow("tune", *RELU, *PLUGIN, "--family", "plugin")
+    winnow("export", "-o", "device.wtab")
+    shipped = (*RELU, *PLUGIN, "--table", "device.wtab")
+    subprocess.run(["strip", "mine.so"], cwd=winnow.folder, check=True)
+    assert decided(winnow, *shipped)[0] == "example.relu"
+    build(winnow, "x[i] * x[i] * x[i]", "x[i] * x[i]")
+    assert decided(winnow, *shipped)[1:] == ("default", "its winner is a plug-in that has changed since it was checked")
+    assert winnow.json("tune", *RELU, *PLUGIN, "--family", "plugin")["tuned"] == 1
+    winnow("export", "-o", "device.wtab")
+    assert decided(winnow, *shipped)[0] == "example.relu"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("WN_PLUGIN(catalog)", "const void *kept = &catalog;", "it has no wn_plugin_entry"),
+        ("{sizeof catalog,", "{0,", "set it to sizeof(wn_catalog)"),
+        ("{sizeof op,", "{0,", "set it to sizeof(wn_op)"),
+        ('{sizeof op, "cube"', '{sizeof op, "relu"', "two ops are named relu"),
+        ('{sizeof op, "cube"', '{sizeof op, "my cube"', "letters, digits and underscores"),
+        ('{{"x", WN_DTYPES_F32}}', '{{"x"}}', "a typed input with dtypes"),
+    ],
+)
+def test_a_bad_catalog_is_refused_with_the_cause(winnow, old, new, message):
+    build(winnow, old, new)
+    assert message in winnow("tune", *RELU, *PLUGIN, status=2).stderr
+
+
+def test_a_bad_file_is_refused_with_the_cause(winnow):
+    assert "mine.so: No such file" in winnow("ops", *PLUGIN, status=2).stderr
+    build(winnow)
+    whole = (winnow.folder / "mine.so").read_bytes()
+    for content, message in ((whole[:5000], "cut off"), (b"text " * 99, "cannot load")):
+        (winnow.folder / "mine.so").write_bytes(content)
+        assert message in winnow("ops", *PLUGIN, status=2).stderr
+
+
+@pytest.mark.parametrize("header", sorted(path.name for path in (paths.ROOT / "runtime/include/winnow").iterdir()))
+@pytest.mark.parametrize(("compiler", "language"), [("cc", "c"), ("c++", "c++")])
+def test_each_header_stands_alone_in_c_and_cpp(header, compiler, language):
+    words = [compiler, "-Wall", "-Wextra", "-Werror", "-fsyntax-only", programs.INCLUDE, "-x", language, "-"]
+    assert subprocess.run(words, input=f"#include <winnow/{header}>", text=True, check=False).returncode == 0
+
+
+def test_onednn_passes_its_checks_and_runs_a_model(winnow, shared):
+    path = programs.libraries(winnow.path) / "libwinnow-onednn.so"
+    if not path.is_file():
+        pytest.skip("this build has no oneDNN; tests/run.sh --all installs it")
+    only = ("--plugin", path, "--family", "plugin", "--threads", 1)
+    report = winnow.json("verify", *only)
+    assert (report["variants"], report["failed"]) == (2, 0)
+    folder = shared / "models/onnx/mnist"
+    winnow("tune", folder / "model.onnx", *only)
+    given = ("--input", folder / "test_data_set_0/input_0.pb", "--output-dir", "out")
+    assert winnow.json("run", folder / "model.onnx", *only, *given)["families"]["plugin"] > 0
+    expected = stored_tensors(folder / "test_data_set_0", "output")
+    assert model_error([np.load(winnow.folder / "out/output_0.npy")], expected) < MODEL_TOLERANCE

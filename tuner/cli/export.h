@@ -1,0 +1,30 @@
+/* The parts of `winnow export`. */
+#ifndef WN_TUNER_CLI_EXPORT_H
+#define WN_TUNER_CLI_EXPORT_H
+
+#include "tuner/cli/output.h"
+
+/* What a program needs of the libraries. */
+typedef struct wn_usage {
+    json_t *names;  /* a set of "KIND_ID", with the kinds of wn_listener, "variant" and "extras" */
+    bool all_ops;   /* what will be needed cannot be known */
+    bool has_model; /* so the lists of graph/linked.h are known too */
+    bool refused;   /* memory was */
+} wn_usage;
+
+/* For the session's targets, with this table on each of its devices; without targets, for any model. Release
+ * usage->names either way. */
+wn_status wn_find_usage(wn_session *session, const wn_table *table, wn_usage *usage, wn_error *error);
+
+bool wn_is_used(const wn_usage *usage, const char *kind, const char *id);
+
+void wn_write_table_source(FILE *file, const unsigned char *bytes, size_t size);
+
+/* Whether source that the above wrote holds exactly these bytes. */
+bool wn_source_holds(const char *source, size_t length, const unsigned char *bytes, size_t size);
+
+/* Writes the lists that take the libraries' place, and adds the variants' names to the array. */
+wn_status wn_write_usage_source(FILE *file, const wn_context *context, const wn_usage *usage, json_t *variants,
+                                wn_error *error);
+
+#endif

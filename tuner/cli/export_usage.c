@@ -1,0 +1,162 @@
+/* Finds what --only-used keeps, by planning the targets as each of the table's devices would. */
+#include <string.h>
+
+#include "dispatch/lineup.h"
+#include "dispatch/policy.h"
+#include "tuner/cli/device.h"
+#include "tuner/cli/export.h"
+
+typedef struct name {
+    char text[WN_CHOICE_TEXT_SIZE];
+} name;
+
+static name name_of(const char *kind, const char *id, size_t length) {
+    name made;
+    snprintf(made.text, sizeof made.text, "%s_%.*s", kind, (int)wn_min((int64_t)length, sizeof made.text), id);
+    return made;
+}
+
+bool wn_is_used(const wn_usage *usage, const char *kind, const char *id) {
+    return json_object_get(usage->names, name_of(kind, id, strlen(id)).text);
+}
+
+/* The id is the text's first word: a problem's op, or a choice's variant or ISA. */
+static void keep(void *user, const char *kind, const char *text) {
+    wn_usage *usage = user;
+    usage->refused |= json_object_set_nocheck(
+        usage->names, name_of(kind, text, strcspn(text, strcmp(kind, "extras") == 0 ? "." : " :")).text, json_true());
+}
+
+static void keep_choice(wn_usage *usage, const char *problem, const char *choice) {
+    keep(usage, "op", problem);
+    keep(usage, "planned", problem);
+    keep(usage, "variant", choice);
+    const char *dtype = problem + strcspn(problem, " "), *isa = strchr(choice, '.');
+    if (isa && !wn_scan_literal(&dtype, " i8") && !wn_scan_literal(&dtype, " u8"))
+        keep(usage, "extras", isa + 1);
+}
+
+/* A reference may be made of other ops. Reproducible bits are those of the canonical choice, so that has to stay. */
+static wn_status keep_with_fallbacks(wn_usage *usage, const wn_context *context, const wn_plan_info *info,
+                                     wn_error *error) {
+    keep_choice(usage, info->problem, info->choice);
+    wn_problem problem;
+    WN_TRY(wn_problem_scan(context->ops, context->op_count, info->problem, &problem, error));
+    wn_choice canonical;
+    if (context->setting.numerics == WN_NUMERICS_REPRODUCIBLE && wn_canonical_choice(context, &problem, &canonical))
+        keep_choice(usage, info->problem, canonical.entry->name);
+    wn_plan *reference;
+    WN_TRY(wn_plan_build(context, &(wn_plan_request){&problem, .reference = true}, &reference, error));
+    for (size_t i = 0; i < reference->children.count; i++)
+        keep_choice(usage, reference->children.items[i].problem, reference->children.items[i].choice);
+    wn_plan_destroy(reference);
+    return WN_OK;
+}
+
+static wn_status keep_plan(wn_usage *usage, const wn_plan *plan, wn_error *error) {
+    for (size_t i = 0; i < plan->children.count; i++)
+        WN_TRY(keep_with_fallbacks(usage, plan->context, &plan->children.items[i], error));
+    return keep_with_fallbacks(usage, plan->context, &plan->info, error);
+}
+
+static wn_status keep_binding(wn_usage *usage, const wn_target *target, wn_model *model, const wn_binding *binding,
+                              wn_error *error) {
+    wn_instance instance;
+    wn_status status = wn_instance_survey(&instance, NULL, model, binding->shapes, target->files, false, error);
+    if (status == WN_OK)
+        usage->all_ops |= wn_program_depends_on_data(instance.program);
+    for (size_t i = 0; status == WN_OK && i < wn_program_plan_count(instance.program); i++)
+        status = keep_plan(usage, wn_program_plan_at(instance.program, i), error);
+    wn_instance_release(&instance);
+    return target->ranges && wn_is_refusal(status) ? WN_OK : wn_blame(binding->name, status, error);
+}
+
+static wn_status keep_target(wn_usage *usage, const wn_context *context, const wn_target *target, wn_error *error) {
+    for (size_t i = 0; i < target->problems.count; i++) {
+        const wn_workload_item *item = target->problems.items[i];
+        wn_problem problem;
+        wn_plan *draft;
+        WN_TRY(wn_problem_scan(context->ops, context->op_count, item->text, &problem, error));
+        WN_TRY(wn_plan_build(context, &(wn_plan_request){&problem, item->streamed}, &draft, error));
+        const wn_status status = keep_plan(usage, draft, error);
+        wn_plan_destroy(draft);
+        WN_TRY(status);
+    }
+    if (!target->model)
+        return WN_OK;
+    usage->has_model = true;
+    wn_model *model;
+    wn_status status = wn_model_open(context, target->name, &model, error);
+    for (size_t i = 0; status == WN_OK && i < target->binding_count; i++)
+        status = keep_binding(usage, target, model, &target->bindings[i], error);
+    wn_model_close(model);
+    return status;
+}
+
+static wn_status keep_targets(const wn_session *session, const wn_table *table, const wn_device *device,
+                              const wn_setting *setting, wn_usage *usage, wn_error *error) {
+    wn_context_options options = wn_context_options_of(session->context);
+    options.table = table;
+    options.threads = (int)wn_min(wn_max(setting->threads, 1), WN_MAX_THREADS);
+    options.core_kind = setting->core_kind;
+    options.numerics = setting->numerics;
+    options.paced = setting->paced;
+    wn_context *context;
+    WN_TRY(wn_context_create_for(&options, device, &context, error));
+    context->listener = &(wn_listener){keep, usage};
+    wn_status status = WN_OK;
+    for (size_t i = 0; status == WN_OK && i < session->target_count; i++)
+        status = keep_target(usage, context, &session->targets[i], error);
+    wn_context_destroy(context);
+    return status;
+}
+
+/* Every word of a rule is taken for a choice; those that are none name no variant. */
+static void keep_row(wn_usage *usage, const wn_table_row *row) {
+    wn_lineup_entry entry;
+    if (row->kind == WN_ROW_WINNER)
+        keep_choice(usage, row->key, row->value);
+    for (const char *cursor = row->value; row->kind == WN_ROW_LINEUP && wn_lineup_next(&cursor, &entry);)
+        keep_choice(usage, entry.key, entry.choice);
+    for (const char *space = row->value; row->kind == WN_ROW_RULE && (space = strchr(space, ' '));)
+        keep_choice(usage, row->key, ++space);
+}
+
+/* Where planning here cannot tell which of a section's choices will run, all are kept. */
+static wn_status keep_section(const wn_session *session, const wn_table *table, size_t index, wn_usage *usage,
+                              wn_error *error) {
+    wn_device device;
+    const wn_section section = wn_table_section(table, index, &device);
+    bool foreseen = session->target_count && wn_runs_like(&device);
+    for (size_t i = 0; i < session->target_count; i++)
+        foreseen &= !session->targets[i].ranges;
+    for (size_t i = 0; i < section.count; i++) {
+        const wn_setting setting = wn_section_row(&section, i).setting;
+        char id[64];
+        snprintf(id, sizeof id, "%zu,%d,%d,%d,%d", index, setting.threads, setting.core_kind, setting.numerics,
+                 setting.paced);
+        if (session->target_count && !wn_is_used(usage, "setting", id))
+            WN_TRY(keep_targets(session, table, &device, &setting, usage, error));
+        keep(usage, "setting", id);
+    }
+    for (size_t i = 0; (!foreseen || usage->all_ops) && i < section.count; i++) {
+        const wn_table_row row = wn_section_row(&section, i);
+        keep_row(usage, &row);
+    }
+    return WN_OK;
+}
+
+wn_status wn_find_usage(wn_session *session, const wn_table *table, wn_usage *usage, wn_error *error) {
+    *usage = (wn_usage){json_object(), .all_ops = session->target_count == 0};
+    keep(usage, "op", "copy");
+    for (size_t i = 0; i < table->section_count; i++)
+        WN_TRY(keep_section(session, table, i, usage, error));
+    /* An op that is only folded was never planned here, so the parts of its reference are not known. */
+    const wn_context *context = session->context;
+    for (const wn_op *const *op = context->ops; op < context->ops + context->op_count; op++) {
+        const wn_entry *reference = wn_reference_entry(context, *op);
+        usage->all_ops |= reference && reference->parts && wn_is_used(usage, "op", (*op)->name) &&
+                          !wn_is_used(usage, "planned", (*op)->name);
+    }
+    return usage->refused ? wn_out_of_memory(error) : WN_OK;
+}

@@ -1,0 +1,16 @@
+# A plug-in, so nothing else depends on oneDNN. Its package's own CMake files would ask for OpenCL.
+
+if(WINNOW_ONEDNN AND WINNOW_OPENMP)
+    find_path(WINNOW_ONEDNN_INCLUDE oneapi/dnnl/dnnl.h)
+    find_library(WINNOW_ONEDNN_LIBRARY dnnl)
+    if(WINNOW_ONEDNN_INCLUDE AND WINNOW_ONEDNN_LIBRARY)
+        set(found ON)
+    endif()
+endif()
+wn_settle(WINNOW_ONEDNN found "oneDNN (libdnnl-dev, with OpenMP)" in_use)
+if(in_use)
+    add_library(winnow-onednn MODULE plugin.c primitive.c)
+    set_target_properties(winnow-onednn PROPERTIES C_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
+    target_include_directories(winnow-onednn SYSTEM PRIVATE ${WINNOW_ONEDNN_INCLUDE})
+    target_link_libraries(winnow-onednn PRIVATE ${WINNOW_ONEDNN_LIBRARY} OpenMP::OpenMP_C)
+endif()
