@@ -1,0 +1,3 @@
+from winnow._command import main
+
+main()
