@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
-# Installs the peers, builds Winnow and races models against them. With `ops`, `batches` or `tuning` as the first word
-# it runs that benchmark instead. --help lists the options.
+# Installs the peers, builds Winnow and races models against them. With `ops`, `batches`, `deploy` or `tuning` as the
+# first word it runs that benchmark instead. --help lists the options.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/../../scripts/common.sh"
 
 module=bench
 case ${1-} in
-ops | batches | tuning)
+ops | batches | deploy | tuning)
     module=bench.$1
     shift
     ;;
@@ -32,11 +32,11 @@ if $must_build; then
     install_packages "${test_packages[@]}"
     configure release -DWINNOW_TESTS=ON
     step "Building"
-    cmake --build "$root/build" --target winnow-cli winnow-bridge winnow-planted-work >&2
+    cmake --build "$root/build" --target winnow-cli winnow-shared winnow-bridge winnow-planted-work >&2
 fi
 venv=$("$root/scripts/venv.sh")
 
-if [[ $module == bench.ops ]] && $must_fetch; then
+if [[ $module == bench.ops || $module == bench.deploy ]] && $must_fetch; then
     peers=$cache/op-peers
     if [[ ! -e $peers/lib/libdnnl.so.3 || ! -e $peers/lib/libopenblas.so.0 ]]; then
         command -v micromamba >/dev/null ||
