@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tests/run.sh [--all] [-DNAME=VALUE...]
 # Installs what the tests need, builds them into build/ and runs them.
-#   --all          adds sanitizers, emulated CPUs, and the tests against other runtimes, NumPy and PyTorch
+#   --all          adds sanitizers, emulated CPUs, the tests against other runtimes, NumPy and PyTorch, and packages
 #   -DNAME=VALUE   goes to CMake, for every build
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -43,7 +43,7 @@ wide_vectors() {
 
 install_emulators() {
     case $(uname -m) in
-    x86_64) install_packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross ;;
+    x86_64) install_packages qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross gcc-arm-linux-gnueabihf libc6-dev-armhf-cross ;;
     aarch64) install_packages qemu-user ;;
     esac
 }
@@ -54,10 +54,13 @@ emulators() {
         # The same code has just run natively on more problems. This shows that it needs no newer instruction.
         emulate x86_64 Nehalem v128 build --problems 2
         emulate x86_64 Haswell avx2 build --problems 2
-        build aarch64 "${options[@]}"
+        scripts/cross.sh aarch64 "${options[@]}"
         emulate aarch64 cortex-a53 neon build-aarch64
         step "Looking for spills in NEON's inner loops"
         PYTHONPATH=tests "$venv/bin/python" -m testkit.spills build-aarch64
+        # This one also shows that the tuner works without OpenMP.
+        scripts/cross.sh armv7 "${options[@]}" -DWINNOW_OPENMP=OFF
+        emulate arm cortex-a7 v128 build-armv7 --problems 2
         ;;
     aarch64)
         emulate aarch64 cortex-a53 neon build --problems 2
@@ -75,7 +78,16 @@ oracles() {
         tests/conformance/test_tflite.py tests/conformance/test_tosa_files.py
 }
 
+deployment() {
+    step "Testing the guides, the packages and the cross builds"
+    "$venv/bin/python" -m pytest --quiet --durations=5 tests/deploy
+}
+
 install_packages "${test_packages[@]}"
+if $all; then
+    install_packages "${all_test_packages[@]}"
+    use_ccache
+fi
 suites release
 if $all; then
     suites sanitize
@@ -92,5 +104,6 @@ if $all; then
     wait "$emulating" || status=$?
     trap - EXIT
     cat build/emulators.log
-    exit "$status"
+    ((status == 0)) || exit "$status"
+    deployment
 fi
