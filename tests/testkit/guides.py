@@ -32,7 +32,7 @@ def follow(checkout: Path, *pages: str) -> str:
     inherited = {name: value for name, value in os.environ.items() if name not in ("WINNOW_DB", "PYTHONPATH")}
     env = inherited | {"TMPDIR": str(checkout.parent), "CCACHE_BASEDIR": str(checkout.parent), "CC": "cc"}
     (checkout.parent / "guide.sh").write_text("\n".join(script))
-    words = ["bash", checkout.parent / "guide.sh"]
+    words = ["bash", str(checkout.parent / "guide.sh")]
     done = subprocess.run(
         words, cwd=checkout, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False
     )

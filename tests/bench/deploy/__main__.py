@@ -70,7 +70,8 @@ def main() -> None:
     add("--budget", default="2m", metavar="TIME", help="passed to winnow tune; 2m by default")
     parser.set_defaults(threads=[1])
     arguments = options.parse(parser)
-    bridge, figures = paths.bridge(arguments.program), {}
+    bridge = paths.bridge(arguments.program)
+    figures: dict[str, float] = {}
     with tempfile.TemporaryDirectory(prefix="winnow-bench-") as folder:
         winnow = Winnow(arguments.program, Path(folder))
         if "calls" in arguments.parts:
