@@ -7,6 +7,9 @@
 
 enum { DEPTH = 4, COLUMNS = 3, CROSSOVER = 100, WRONG_FROM = 200, DAWDLES_PER_ROW = 1000, LEAST_DAWDLES = 50000 };
 
+/* Nothing ties with the default, which is SLOW, or noise would decide what the rules are. */
+enum { QUICK = 0, SLOW = 1, SLOWEST = 4 };
+
 typedef struct product {
     int64_t rows, dawdles;
     float error;
@@ -33,12 +36,12 @@ static int64_t rows_of(const wn_problem *problem) {
     return wn_elements(&problem->inputs[0]) / DEPTH;
 }
 
-static wn_status add_product(const wn_problem *problem, wn_plan_builder *plan, bool quick, bool wrong) {
+static wn_status add_product(const wn_problem *problem, wn_plan_builder *plan, int slowness, bool wrong) {
     const wn_operand *b = &problem->inputs[1];
     if (b->shape.rank != 2 || wn_dim(b, 0) != DEPTH || wn_dim(b, 1) != COLUMNS)
         return wn_decline(plan, "needs the tests' weights");
     const int64_t rows = rows_of(problem);
-    const product params = {rows, quick ? 0 : LEAST_DAWDLES + rows * DAWDLES_PER_ROW, wrong};
+    const product params = {rows, slowness * (LEAST_DAWDLES + rows * DAWDLES_PER_ROW), wrong};
     const wn_step step = {.run = multiply,
                           .units = 1,
                           WN_PARAMS(params),
@@ -49,18 +52,18 @@ static wn_status add_product(const wn_problem *problem, wn_plan_builder *plan, b
 
 static wn_status prepare_few(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     (void)knobs;
-    return add_product(problem, plan, rows_of(problem) <= CROSSOVER,
+    return add_product(problem, plan, rows_of(problem) <= CROSSOVER ? QUICK : SLOWEST,
                        getenv("PLANTED") && rows_of(problem) >= WRONG_FROM);
 }
 
 static wn_status prepare_many(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     (void)knobs;
-    return add_product(problem, plan, rows_of(problem) > CROSSOVER, false);
+    return add_product(problem, plan, rows_of(problem) > CROSSOVER ? QUICK : SLOWEST, false);
 }
 
 static wn_status prepare_sluggish(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     (void)knobs;
-    return add_product(problem, plan, false, false);
+    return add_product(problem, plan, SLOW, false);
 }
 
 #define MATMUL(id, ...)                                                                                                \
