@@ -18,7 +18,7 @@ static wn_status cube(const wn_work *work, int64_t begin, int64_t end) {
 
 static wn_status prepare(const wn_problem *problem, const int *knobs, wn_plan_builder *plan) {
     (void)knobs;
-    const wn_step step = {.run = strcmp(problem->op->name, "cube") == 0 ? cube : rectify,
+    const wn_step step = {.run = strcmp(problem->op->name, "x_cube") == 0 ? cube : rectify,
                           .units = wn_elements(problem->outputs),
                           .buffers = {wn_input(plan, 0), wn_output(plan, 0)},
                           .cycles = (double)wn_elements(problem->outputs)};
@@ -37,12 +37,12 @@ static void make_input(const wn_problem *problem, int input, wn_round round, wn_
         ((float *)data)[i] = (float)wn_random_float(random, -2, 2) * (round == WN_ROUND_EXTREME ? 1e13F : 1);
 }
 
-static const wn_op op = {sizeof op, "cube", {{"x", WN_DTYPES_F32}}, .infer = infer, .make_input = make_input};
+static const wn_op op = {sizeof op, "x_cube", {{"x", WN_DTYPES_F32}}, .infer = infer, .make_input = make_input};
 static const wn_op *const ops[] = {&op};
 
 static const wn_variant *const variants[] = {
     &(const wn_variant){sizeof(wn_variant), "example.relu", "relu", .dtypes = WN_DTYPES_F32, .prepare = prepare},
-    &(const wn_variant){sizeof(wn_variant), "example.cube", "cube", .reference = true, .prepare = prepare},
+    &(const wn_variant){sizeof(wn_variant), "example.cube", "x_cube", .reference = true, .prepare = prepare},
 };
 
 static const wn_catalog catalog = {sizeof catalog, WN_LIST(ops), WN_LIST(variants)};

@@ -51,6 +51,27 @@ static bool hash_segments(const wn_mapping *file, uint64_t *hash) {
     return true;
 }
 
+/* For a name that it knows, the loader gives the library that it has, though the file may have been replaced since.
+ * That code would pass for what was hashed. So then the path is spelled in a way of this hash's own, with "/" or "./"
+ * for each bit, and the loader looks at the file. */
+static void *open_library(const char *path, uint64_t hash) {
+    const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
+    const char *here = slash ? "" : "./"; /* a name with no slash would be searched for */
+    char name[PATH_MAX + 2 * 64 + 2];
+    wn_text text = wn_text_over(name, sizeof name);
+    wn_print(&text, "%s%s", here, path);
+    void *known = dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+    if (known) {
+        dlclose(known);
+        text = wn_text_over(name, sizeof name);
+        wn_print(&text, "%s%.*s", here, (int)(base - path), path);
+        for (int bit = 0; bit < 64; bit++)
+            wn_print(&text, "%s", hash >> bit & 1 ? "./" : "/");
+        wn_print(&text, "%s", base);
+    }
+    return dlopen(name, RTLD_NOW | RTLD_LOCAL);
+}
+
 wn_status wn_platform_load(const char *path, const char *function, wn_shared_object *object, wn_error *error) {
     *object = (wn_shared_object){0};
     wn_mapping file;
@@ -60,11 +81,7 @@ wn_status wn_platform_load(const char *path, const char *function, wn_shared_obj
     if (!whole)
         return wn_fail(error, WN_ERROR_FORMAT, "%s: the library is cut off; copy or build it again", path);
 
-    /* A name with no slash would be searched for. */
-    char local[PATH_MAX + 2];
-    wn_text text = wn_text_over(local, sizeof local);
-    wn_print(&text, "%s%s", strchr(path, '/') ? "" : "./", path);
-    object->handle = dlopen(local, RTLD_NOW | RTLD_LOCAL);
+    object->handle = open_library(path, object->hash);
     if (!object->handle)
         return wn_fail(error, WN_ERROR_FORMAT, "cannot load the plug-in: %s", dlerror());
     void *address = dlsym(object->handle, function);

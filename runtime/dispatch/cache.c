@@ -79,9 +79,11 @@ wn_status wn_cache_create(const wn_context *context, const wn_cache_options *opt
 
 /* Under the lock */
 
+/* A store only grows, so one that is past the limit by itself takes no more plans, and goes with its last. */
 static weights *share_weights(wn_cache *cache, const void *const addresses[WN_MAX_INPUTS]) {
     weights *found = cache->weights;
-    while (found && (found->forgotten || memcmp(found->addresses, addresses, sizeof found->addresses) != 0))
+    while (found && (found->forgotten || found->bytes > cache->max_bytes ||
+                     memcmp(found->addresses, addresses, sizeof found->addresses) != 0))
         found = found->next;
     if (!found && (found = wn_allocate(&cache->context->allocator, sizeof *found))) {
         *found = (weights){cache->weights, .store = wn_store_over(&cache->context->allocator)};

@@ -66,6 +66,19 @@ static const char *directive(bool streamed) {
     return streamed ? "@constants streamed\n" : "@constants cached\n";
 }
 
+/* A slip of the hand must not cost a model or a table. What cannot be read is left for the write to refuse. */
+static wn_status check_file(const char *path, wn_error *error) {
+    static const char start[] = "@version";
+    wn_mapping file;
+    if (wn_platform_map(path, &file, NULL) != WN_OK)
+        return WN_OK;
+    const char *text = file.data;
+    const size_t skipped = file.size && text[0] == '\n', length = file.size - skipped;
+    const bool ours = !length || memcmp(text + skipped, start, length < strlen(start) ? length : strlen(start)) == 0;
+    wn_platform_unmap(&file);
+    return ours ? WN_OK : wn_fail(error, WN_ERROR_FORMAT, "%s: it exists, and does not start with %s", path, start);
+}
+
 /* At once, since a program may never destroy its context. Where another has written since we did, the line comes with
  * all that it depends on. */
 static void append(wn_tally *tally, const char *problem, bool streamed) {
@@ -75,7 +88,8 @@ static void append(wn_tally *tally, const char *problem, bool streamed) {
     const size_t known = text.length - (streamed == tally->file_streamed ? 0 : strlen(directive(streamed)));
     wn_print(&text, "%s\n", problem);
     wn_error error;
-    if (wn_platform_append(tally->path, lines, known, &tally->file_end, &error) != WN_OK) {
+    if ((tally->file_end < 0 && check_file(tally->path, &error) != WN_OK) ||
+        wn_platform_append(tally->path, lines, known, &tally->file_end, &error) != WN_OK) {
         const char *copy = wn_pool_copy(&tally->pool, error.message, strlen(error.message));
         tally->failure = copy ? copy : "out of memory";
     }

@@ -157,7 +157,15 @@ static wn_status finish(wn_problem *problem, wn_error *error) {
     }
     wn_operand asked[WN_MAX_OUTPUTS];
     memcpy(asked, problem->outputs, sizeof asked);
-    WN_TRY(problem->op->infer(problem, error));
+    if (error)
+        error->message[0] = 0;
+    const wn_status inferred = problem->op->infer(problem, error);
+    if (inferred != WN_OK)
+        return error && !error->message[0] ? wn_fail(error, inferred, "it refuses the problem, and does not say why")
+                                           : inferred;
+    if (problem->output_count < 1 || problem->output_count > WN_MAX_OUTPUTS)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "it gives %d outputs, but an op has 1 to %d", problem->output_count,
+                       WN_MAX_OUTPUTS);
     memset(problem->outputs + problem->output_count, 0,
            (size_t)(WN_MAX_OUTPUTS - problem->output_count) * sizeof *asked);
     for (int i = 0; i < problem->output_count; i++) {

@@ -125,6 +125,27 @@ def test_a_release_is_checked_for_a_device_of_another_architecture(tuned, source
     assert "it has board" in tuned("explain", *checked, "bored", "--dim", "rows=8", status=2).stderr
 
 
+def test_an_override_does_not_pass_for_tuned(tuned):
+    tuned("explain", *ROWS, "--untuned", "--family", "simd", "--require-tuned", status=1)
+
+
+def test_an_export_keeps_links_and_modes(tuned):
+    link, table = tuned.folder / "link.wtab", tuned.folder / "real.wtab"
+    link.symlink_to(table)
+    assert "leads to no file" in tuned("export", "-o", link, status=2).stderr
+    table.touch(0o600)
+    tuned("export", "-o", link)
+    assert (link.is_symlink(), table.stat().st_mode & 0o777) == (True, 0o600)
+    assert table.read_bytes() == (tuned.folder / "device.wtab").read_bytes()
+
+
+def test_recording_leaves_other_files_alone(tuned):
+    before = (tuned.folder / "model.onnx").read_bytes()
+    said = tuned("bench", *ROWS, "--untuned", "--time", "1ms", env={"WINNOW_RECORD": "model.onnx"}).stderr
+    assert "does not start with @version" in said
+    assert (tuned.folder / "model.onnx").read_bytes() == before
+
+
 def test_what_was_recorded_is_tuned_next_and_then_covered(tuned):
     other, recording = ("model.onnx", "--dim", "rows=9", *ONE), {"WINNOW_RECORD": "misses.txt"}
     tuned("bench", *ROWS, "--table", "device.wtab", "--time", "1ms", env=recording)

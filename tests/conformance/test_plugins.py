@@ -1,5 +1,6 @@
 """Plug-ins, built from the public header alone and loaded with --plugin."""
 
+import ctypes
 import subprocess
 
 import numpy as np
@@ -43,11 +44,11 @@ def test_the_example_is_checked_raced_and_dispatched(winnow):
     report = winnow.json("verify", *PLUGIN, "--family", "plugin", "--threads", 1)
     assert (report["variants"], report["failed"], report["unchecked"]) == (1, 0, ["example.cube"])
     assert decided(winnow, *RELU, *PLUGIN)[0] != "example.relu"
-    winnow("tune", "cube f32[7,9]", *RELU, *PLUGIN, "--family", "plugin")
+    winnow("tune", "x_cube f32[7,9]", *RELU, *PLUGIN, "--family", "plugin")
     winnow("export", "-o", "device.wtab")
     table = ("--table", "device.wtab")
     assert decided(winnow, *RELU, *PLUGIN, *table)[:2] == ("example.relu", "winner")
-    assert decided(winnow, "cube f32[7,9]", *PLUGIN, *table)[:2] == ("example.cube", "winner")
+    assert decided(winnow, "x_cube f32[7,9]", *PLUGIN, *table)[:2] == ("example.cube", "winner")
     assert decided(winnow, *RELU, *table)[1:] == ("default", "its winner is not in this build")
 
 
@@ -82,14 +83,51 @@ def test_a_plug_in_may_be_stripped_but_once_changed_must_win_again(winnow):
         ("WN_PLUGIN(catalog)", "const void *kept = &catalog;", "it has no wn_plugin_entry"),
         ("{sizeof catalog,", "{0,", "set it to sizeof(wn_catalog)"),
         ("{sizeof op,", "{0,", "set it to sizeof(wn_op)"),
-        ('{sizeof op, "cube"', '{sizeof op, "relu"', "two ops are named relu"),
-        ('{sizeof op, "cube"', '{sizeof op, "my cube"', "letters, digits and underscores"),
+        ('{sizeof op, "x_cube"', '{sizeof op, "relu"', "two ops are named relu"),
+        ('{sizeof op, "x_cube"', '{sizeof op, "my cube"', "letters, digits and underscores"),
         ('{{"x", WN_DTYPES_F32}}', '{{"x"}}', "a typed input with dtypes"),
+        ('{{"x", WN_DTYPES_F32}}', '{{"x", WN_DTYPES_F32}}, {WN_WORD_ATTRIBUTE("mode", NULL)}', "mode has no words"),
     ],
 )
 def test_a_bad_catalog_is_refused_with_the_cause(winnow, old, new, message):
     build(winnow, old, new)
     assert message in winnow("tune", *RELU, *PLUGIN, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [("problem->output_count = 9;", "gives 9 outputs"), ("return WN_ERROR_ARGUMENT;", "does not say why")],
+)
+def test_a_bad_infer_function_is_refused_with_the_cause(winnow, fault, message):
+    build(winnow, "(void)error;", f"(void)error; {fault}")
+    assert message in winnow("tune", "x_cube f32[4]", *PLUGIN, status=2).stderr
+
+
+def test_a_crash_while_preparing_is_a_finding(winnow):
+    build(winnow, "(void)knobs;", "(void)knobs; __builtin_trap();")
+    failures = winnow.json("verify", *RELU, *PLUGIN, status=1)["failures"]
+    assert [(row["choice"], row["outcome"]) for row in failures] == [("example.relu", "crashed")]
+
+
+def test_a_replaced_plug_in_gives_its_new_code_while_the_old_is_open(winnow):
+    library = ctypes.CDLL(programs.libraries(winnow.path) / "libwinnow.so")
+    library.wn_plugin_catalog.restype = ctypes.c_void_p
+
+    def opened():
+        plugin = ctypes.c_void_p()
+        assert library.wn_plugin_open(None, bytes(winnow.folder / "live.so"), ctypes.byref(plugin), None) == 0
+        # The catalog's fields are its size, its ops, their count, and so on; an op's are its size and its name.
+        ops = ctypes.c_void_p.from_address(library.wn_plugin_catalog(plugin) + 8).value
+        return ctypes.c_char_p.from_address(ctypes.c_void_p.from_address(ops).value + 8).value.decode()
+
+    for name in ("x_first", "x_second", "x_third"):
+        build(winnow, "x_cube", name)
+        (winnow.folder / "mine.so").rename(winnow.folder / "live.so")
+        assert opened() == opened() == name
+
+
+def test_no_built_in_op_has_a_name_that_is_kept_for_users(winnow):
+    assert [row["op"] for row in winnow.json("ops") if row["op"].startswith("x_")] == []
 
 
 def test_a_bad_file_is_refused_with_the_cause(winnow):
@@ -102,9 +140,9 @@ def test_a_bad_file_is_refused_with_the_cause(winnow):
 
 
 @pytest.mark.parametrize("header", sorted(path.name for path in (paths.ROOT / "runtime/include/winnow").iterdir()))
-@pytest.mark.parametrize(("compiler", "language"), [("cc", "c"), ("c++", "c++")])
+@pytest.mark.parametrize(("compiler", "language"), [("cc -std=c11", "c"), ("c++ -std=c++11", "c++")])
 def test_each_header_stands_alone_in_c_and_cpp(header, compiler, language):
-    words = [compiler, "-Wall", "-Wextra", "-Werror", "-fsyntax-only", programs.INCLUDE, "-x", language, "-"]
+    words = [*compiler.split(), "-Wall", "-Wextra", "-Werror", "-fsyntax-only", programs.INCLUDE, "-x", language, "-"]
     assert subprocess.run(words, input=f"#include <winnow/{header}>", text=True, check=False).returncode == 0
 
 

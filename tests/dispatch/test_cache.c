@@ -190,3 +190,19 @@ Test(cache, eight_threads_hit_evict_and_forget_at_once) {
     cr_assert(COUNT(PLANS) <= 9 && COUNT(EVICTIONS) > 0);
     finish();
 }
+
+Test(cache, many_views_of_one_constant_stay_within_the_limit) {
+    enum { LIMIT = 4096 };
+    start(4, LIMIT);
+    for (int64_t columns = 1; columns <= COLUMNS; columns++) {
+        const wn_operand_spec inputs[] = {
+            {sizeof *inputs, WN_F32, {2, {4, DEPTH}}},
+            {sizeof *inputs, WN_F32, {2, {DEPTH, columns}}, .flags = WN_OPERAND_CONSTANT}};
+        const wn_cached_plan *cached;
+        assert_ok(wn_cache_acquire(cache, &(wn_problem_spec){sizeof(wn_problem_spec), "matmul", WN_LIST(inputs)},
+                                   (const void *[]){NULL, weights[0]}, &cached, &error));
+        wn_cache_release(cache, cached);
+        cr_assert_leq(wn_cache_count(cache, WN_CACHE_BYTES), LIMIT + 2 * sizeof *weights);
+    }
+    finish();
+}

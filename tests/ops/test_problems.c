@@ -59,7 +59,7 @@ Test(problems, random_ones_and_their_keys_read_back) {
     for (size_t i = 0; i < 40 * context->op_count; i++) {
         const wn_op *op = context->ops[i % context->op_count];
         wn_problem problem;
-        assert_ok(wn_random_problem(op, (wn_dtype)__builtin_ctz(wn_op_dtypes(op)), &random, &problem, &error));
+        assert_ok(wn_random_problem(op, (wn_dtype)__builtin_ctzll(wn_op_dtypes(op)), &random, &problem, &error));
         char text[WN_PROBLEM_TEXT_SIZE], key[WN_PROBLEM_TEXT_SIZE], simple_key[WN_PROBLEM_TEXT_SIZE];
         wn_problem_text(&problem, text, sizeof text);
         wn_problem_key(&problem, key, sizeof key);

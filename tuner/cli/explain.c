@@ -161,7 +161,7 @@ static void require_tuned(wn_session *session, const json_t *rows) {
     const json_t *first = NULL;
     for (size_t i = 0; i < json_array_size(rows); i++) {
         const char *source = wn_text_at(json_array_get(rows, i), "source");
-        if (strcmp(source, "default") != 0 && strcmp(source, "reference") != 0)
+        if (strcmp(source, "winner") == 0 || strcmp(source, "rule") == 0)
             continue;
         first = missing++ ? first : json_array_get(rows, i);
     }

@@ -53,7 +53,12 @@ static wn_status check_output(exporter *self, wn_error *error) {
     const char *given = self->session->arguments.output;
     if (strlen(given) + 32 > sizeof self->path)
         return wn_fail(error, WN_ERROR_ARGUMENT, "-o: the path is too long");
+    if (strcmp(given, "-") == 0)
+        return wn_fail(error, WN_ERROR_ARGUMENT, "-o: an export is read back, so it cannot go to standard output");
     if (!realpath(given, self->path)) {
+        if (lstat(given, &(struct stat){0}) == 0)
+            return wn_fail(error, WN_ERROR_ARGUMENT, "%s: it is a link that leads to no file; choose another -o",
+                           given);
         snprintf(self->path, sizeof self->path, "%s", given);
         return WN_OK;
     }
@@ -106,6 +111,9 @@ static wn_status write_file(const exporter *self, const char *path, json_t *repo
     FILE *file = fopen(path, "wbe");
     if (!file)
         return wn_fail(error, WN_ERROR_IO, "%s: cannot write: %s", name, strerror(errno));
+    struct stat old;
+    if (stat(self->path, &old) == 0)
+        fchmod(fileno(file), old.st_mode & 0777);
     if (self->as_source)
         wn_write_table_source(file, self->table->bytes, self->size);
     else

@@ -40,6 +40,20 @@ static tally *tally_of(const verifier *self, const wn_entry *entry) {
     return &self->tallies[entry - self->session->context->entries.items];
 }
 
+static wn_status record(verifier *self, const wn_entry *entry, const char *choice, const wn_finding *finding,
+                        wn_error *error) {
+    self->checked++;
+    tally_of(self, entry)->checked = true;
+    if (finding->passed)
+        return WN_OK;
+    tally_of(self, entry)->failed = true;
+    char problem[WN_PROBLEM_TEXT_SIZE];
+    wn_problem_text(self->worker.assignment.problem, problem, sizeof problem);
+    json_t *row = json_pack("{s:s, s:o, s:s, s:o}", "problem", problem, "choice", wn_json_text(choice), "outcome",
+                            finding->outcome, "detail", wn_json_text(finding->detail));
+    return wn_json_append(self->failures, row, error);
+}
+
 static wn_status check(verifier *self, const wn_choice *choice, wn_error *error) {
     char text[WN_CHOICE_TEXT_SIZE], problem[WN_PROBLEM_TEXT_SIZE];
     wn_choice_text(choice, text);
@@ -47,14 +61,16 @@ static wn_status check(verifier *self, const wn_choice *choice, wn_error *error)
     wn_progress_show(&self->progress, self->done, self->total, "checking %s", problem);
     wn_finding finding;
     WN_TRY(wn_blame(problem, wn_worker_check(&self->worker, text, WN_CHECK_THOROUGH, &finding, error), error));
-    self->checked++;
-    tally_of(self, choice->entry)->checked = true;
-    if (finding.passed)
-        return WN_OK;
-    tally_of(self, choice->entry)->failed = true;
-    json_t *row = json_pack("{s:s, s:o, s:s, s:o}", "problem", problem, "choice", wn_json_text(text), "outcome",
-                            finding.outcome, "detail", wn_json_text(finding.detail));
-    return wn_json_append(self->failures, row, error);
+    return record(self, choice->entry, text, &finding, error);
+}
+
+/* Listing choices calls the variant's code in this process, so the worker goes first with a plug-in's. */
+static wn_status vet(verifier *self, const wn_entry *entry, bool *safe, wn_error *error) {
+    wn_finding finding = {.passed = true};
+    if (entry->family == WN_FAMILY_PLUGIN)
+        WN_TRY(wn_worker_vet(&self->worker, entry->name, &finding, error));
+    *safe = finding.passed;
+    return *safe ? WN_OK : record(self, entry, entry->name, &finding, error);
 }
 
 /* Checks up to `limit` of the entry's choices that accept the assigned problem. */
@@ -62,7 +78,9 @@ static wn_status check_entry(verifier *self, const wn_entry *entry, size_t limit
     const wn_context *context = self->session->context;
     const wn_assignment *assignment = &self->worker.assignment;
     tally *turn = tally_of(self, entry);
-    const size_t count = wn_choice_count(context, entry);
+    bool safe;
+    WN_TRY(vet(self, entry, &safe, error));
+    const size_t count = safe ? wn_choice_count(context, entry) : 0;
     size_t taken = 0;
     for (size_t i = 0; i < count && taken < limit; i++) {
         const wn_choice choice = wn_choice_at(context, entry, turn->next_choice++ % count);

@@ -33,7 +33,7 @@ typedef struct wn_cached_plan {
 
 /* Finds or makes the plan, as wn_problem_create and wn_plan_create would. It stays valid until it is released.
  *
- * A constant is known by its address, and plans for other shapes of the other inputs share its packed forms. So before
+ * A constant is known by its address, and plans that have all the same constants share their packed forms. So before
  * changing a constant or freeing it, call wn_cache_forget. */
 wn_status wn_cache_acquire(wn_cache *cache, const wn_problem_spec *spec, const void *const *constants,
                            const wn_cached_plan **cached, wn_error *error);

@@ -28,7 +28,7 @@ extern "C" {
 
 /* Sets of dtypes */
 
-typedef uint32_t wn_dtype_set;
+typedef uint64_t wn_dtype_set;
 
 #define WN_DTYPE_BIT(dtype) ((wn_dtype_set)1 << (dtype))
 
@@ -55,7 +55,7 @@ static inline int64_t wn_random_int(wn_random *random, int64_t low, int64_t high
 }
 
 static inline double wn_random_float(wn_random *random, double low, double high) {
-    return low + (high - low) * (double)(wn_random_bits(random) >> 11) * 0x1p-53;
+    return low + (high - low) * (double)(wn_random_bits(random) >> 11) / (double)(UINT64_C(1) << 53);
 }
 
 /* Operands */
@@ -181,7 +181,7 @@ typedef struct wn_expectation {
 /* Everything that is true of an op, whoever implements it. */
 struct wn_op {
     size_t size;
-    const char *name; /* letters, digits and underscores */
+    const char *name; /* letters, digits and underscores; no built-in op will ever start with x_ */
     wn_input_rule inputs[WN_MAX_INPUTS];
     wn_attribute attributes[WN_MAX_ATTRIBUTES];
     int typed_input;      /* the input whose dtype is called the problem's */

@@ -26,10 +26,21 @@ def _report(command: str, options: Sequence[str], operands: Sequence[PathLike], 
     words: list[PathLike] = [_PROGRAM, command, "--json", *options, "--", *operands]
     errors = None if verbose else subprocess.PIPE
     done = subprocess.run(words, stdout=subprocess.PIPE, stderr=errors, text=True, errors="replace", check=False)
-    if done.returncode != 0:
-        lines = (done.stderr or "").splitlines() or [f"winnow {command} ended with status {done.returncode}"]
-        raise Error(lines[-1].removeprefix("winnow: "))
-    return json.loads(done.stdout)
+    if done.returncode == 0:
+        return json.loads(done.stdout)
+    lines = (done.stderr or "").splitlines() or [f"winnow {command} ended with status {done.returncode}"]
+    if done.returncode == 1:
+        results = json.loads(done.stdout).get("results", [])
+        lines += [f"{row['problem']}: {row['failure']}" for row in results if row["failure"]][:1]
+    raise Error(lines[-1].removeprefix("winnow: "))
+
+
+def _database(db: PathLike | None) -> list[str]:
+    return [] if db is None else [f"--db={os.fspath(db)}"]
+
+
+def each_path(paths: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
 
 
 def _listed(values: int | Sequence[int]) -> str:
@@ -43,21 +54,22 @@ def _sizes(values: int | Sequence[int]) -> str:
 
 def tune(
     *targets: PathLike,
-    db: PathLike = "winnow.db",
+    db: PathLike | None = None,
     dims: Mapping[str, int | Sequence[int]] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     threads: int | Sequence[int] | None = None,
     budget: float | None = None,
-    plugins: Sequence[PathLike] = (),
+    plugins: PathLike | Sequence[PathLike] = (),
     options: Sequence[str] = (),
     verbose: bool = False,
 ) -> dict[str, Any]:
     """Finds the winners of models, workload files or problems, stores them in `db`, and returns tune's JSON report.
 
     `dims` binds named dimensions, each to a size, a list or a range, and `shapes` gives whole shapes by input. `budget`
-    is in seconds. `options` are further words for winnow tune, and `verbose` shows its progress.
+    is in seconds. `options` are further words for winnow tune, and `verbose` shows its progress. The database is by
+    default $WINNOW_DB, then winnow.db.
     """
-    words = [f"--db={os.fspath(db)}", *options, *(f"--plugin={os.fspath(path)}" for path in plugins)]
+    words = [*_database(db), *options, *(f"--plugin={os.fspath(path)}" for path in each_path(plugins))]
     words += [f"--dim={name}={_sizes(values)}" for name, values in (dims or {}).items()]
     words += [f"--shape={name}={_listed(shape)}" for name, shape in (shapes or {}).items()]
     if threads is not None:
@@ -67,6 +79,6 @@ def tune(
     return dict(_report("tune", words, targets, verbose))
 
 
-def export(output: PathLike, *, db: PathLike = "winnow.db", options: Sequence[str] = ()) -> dict[str, Any]:
+def export(output: PathLike, *, db: PathLike | None = None, options: Sequence[str] = ()) -> dict[str, Any]:
     """Writes the table to ship, and returns export's JSON report. `options` are further words for winnow export."""
-    return dict(_report("export", [f"--output={os.fspath(output)}", f"--db={os.fspath(db)}", *options], ()))
+    return dict(_report("export", [f"--output={os.fspath(output)}", *_database(db), *options], ()))

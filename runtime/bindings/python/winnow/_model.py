@@ -14,7 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from winnow._command import PathLike
+from winnow._command import PathLike, each_path
 from winnow._library import MAX_RANK, UNKNOWN, Error, Failure, Handle, Options, Shape, c, text
 
 Array = NDArray[Any]
@@ -182,14 +182,14 @@ class Model:
         strict: bool = False,
         numerics: Literal["reproducible", "standard", "fast"] = "standard",
         max_memory: int = 0,
-        plugins: Sequence[PathLike] = (),
+        plugins: PathLike | Sequence[PathLike] = (),
     ) -> None:
         if numerics not in _NUMERICS:
             raise ValueError(f"numerics is one of {list(_NUMERICS)}, not {numerics!r}")
         if not (0 <= operator.index(threads) < 2**31 and max_memory >= 0):
             raise ValueError("threads and max_memory are counts from 0")
         winners = _open_table(table, db)
-        loaded = [Handle(c.wn_plugin_open, c.wn_plugin_close, None, _path(plugin)) for plugin in plugins]
+        loaded = [Handle(c.wn_plugin_open, c.wn_plugin_close, None, _path(plugin)) for plugin in each_path(plugins)]
         catalogs = (c_void_p * len(loaded))(*(c.wn_plugin_catalog(plugin.address) for plugin in loaded))
         options = Options(ctypes.sizeof(Options), c.wn_builtin_catalog(), catalogs, len(loaded))
         options.table = winners.address if winners else None
@@ -227,7 +227,7 @@ class Model:
         return {text(name): c.wn_context_plan_count(self._context.address, i) for i, name in enumerate(names)}
 
     def misses(self) -> str:
-        """The problems so far that were not tuned, as the text of a workload file for `tune`."""
+        """The problems so far that were not tuned, as a workload: write it to a file, and give that to `tune`."""
         buffer = ctypes.create_string_buffer(0)
         while (length := c.wn_context_misses(self._context.address, buffer, len(buffer))) >= len(buffer):
             buffer = ctypes.create_string_buffer(length + 1)
