@@ -137,7 +137,7 @@ static void unlist(wn_cache *cache, const slot *listed) {
 static slot *evict(wn_cache *cache) {
     for (size_t looks = 0; looks < 2 * cache->max_plans; looks++) {
         slot *candidate = &cache->slots[cache->hand];
-        cache->hand = (cache->hand + 1) % cache->max_plans;
+        cache->hand = cache->hand + 1 < cache->max_plans ? cache->hand + 1 : 0;
         const bool spared =
             __atomic_exchange_n(&candidate->touched, false, __ATOMIC_RELAXED) && looks < cache->max_plans;
         unsigned idle = LISTED;

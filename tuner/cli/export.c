@@ -10,7 +10,7 @@
 #include "db/load_table.h"
 
 static const wn_option options[] = {
-    {"output", "FILE", WN_OPTION_TEXT, offsetof(wn_arguments, output), "where the table goes (required)", 'o'},
+    {"output", "FILE", WN_OPTION_TEXT, 'o', offsetof(wn_arguments, output), "where the table goes (required)"},
     WN_OPTION("db", "FILE", TEXT, db, "take results from this database (default: $WINNOW_DB, then winnow.db)"),
     WN_OPTION("format", "table|c", TEXT, format, "a table file, or C source (default: c if FILE ends in .c)"),
     WN_OPTION("device", "NAME", REPEATED, devices, "only these devices, by name or id (default: all)"),

@@ -9,7 +9,7 @@
 static const wn_option common_options[] = {
     WN_OPTION("plugin", "FILE", REPEATED, plugins, "load variants and ops from this shared object"),
     WN_OPTION("json", NULL, FLAG, json, "print one JSON value; progress goes to standard error"),
-    {"help", NULL, WN_OPTION_FLAG, offsetof(wn_arguments, help), "print this help", 'h'},
+    {"help", NULL, WN_OPTION_FLAG, 'h', offsetof(wn_arguments, help), "print this help"},
 };
 
 /* getopt_long gives an option's index plus this, clear of all characters. */

@@ -52,13 +52,13 @@ typedef struct wn_option {
     const char *name;
     const char *value; /* as the help shows it; NULL for a flag */
     wn_option_kind kind;
+    char letter;   /* of its short form, or 0 */
     size_t offset; /* in wn_arguments */
     const char *help;
-    char letter; /* of its short form, or 0 */
 } wn_option;
 
 #define WN_OPTION(name, value, kind, field, help)                                                                      \
-    { name, value, WN_OPTION_##kind, offsetof(wn_arguments, field), help }
+    { name, value, WN_OPTION_##kind, 0, offsetof(wn_arguments, field), help }
 
 #define WN_THREADS_OPTION                                                                                              \
     WN_OPTION("threads", "N", THREADS, threads, "the thread budget (default: the CPUs that the process may use)")

@@ -75,11 +75,11 @@ WN_INLINE void multiply_add(int interleave, int vectors, const float *const *a, 
 WN_INLINE void add_rest(int interleave, int vectors, const float *const *a, int64_t count, const float *b,
                         tile_sums sum) {
     vf32 rests[MOST_ROWS];
-    const float *copies[MOST_ROWS] = {0};
-    WN_FOR_UNROLLED (r, height_of(vectors)) {
-        rests[r] = vf32_load_first(a[r], count & (interleave - 1));
+    const float *copies[MOST_ROWS];
+    WN_FOR_UNROLLED (r, MOST_ROWS)
         copies[r] = (const float *)&rests[r];
-    }
+    WN_FOR_UNROLLED (r, height_of(vectors))
+        rests[r] = vf32_load_first(a[r], count & (interleave - 1));
     multiply_add(interleave, vectors, copies, 0, b, sum);
 }
 
