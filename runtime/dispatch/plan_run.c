@@ -67,7 +67,7 @@ wn_status wn_plan_add_shortcut(wn_plan *plan, wn_error *error) {
         return WN_OK;
     wn_shortcut *way = wn_allocate(&plan->context->allocator, sizeof *way);
     if (!way)
-        return wn_fail(error, WN_ERROR_MEMORY, "there is no memory for a plan");
+        return wn_out_of_memory(error);
     const wn_task *task = plan->schedule.items;
     *way = (wn_shortcut){
         {.params = task->params}, task->run, task->units, plan->shared_scratch || plan->schedule.thread_scratch};

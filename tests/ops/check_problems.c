@@ -226,7 +226,8 @@ static bool promote_alike(const wn_problem *a, const wn_problem *b) {
     if (!a->op->pattern)
         return true;
     const wn_typing of_a = a->op->pattern(a), of_b = b->op->pattern(b);
-    return memcmp(&of_a, &of_b, sizeof of_a) == 0;
+    return memcmp(of_a.inputs, of_b.inputs, sizeof of_a.inputs) == 0 && of_a.compute == of_b.compute &&
+           of_a.result == of_b.result && of_a.outputs == of_b.outputs;
 }
 
 static void check_texts(harness *h, const wn_problem *problem) {
