@@ -143,6 +143,20 @@ static wn_status settle_output(wn_operand *output, const wn_operand *asked, wn_e
     return WN_OK;
 }
 
+/* A plug-in's op may refuse without a word. A call that succeeds leaves the error as it was. */
+static wn_status infer_outputs(wn_problem *problem, wn_error *error) {
+    if (!error)
+        return problem->op->infer(problem, NULL);
+    const char first = error->message[0];
+    error->message[0] = 0;
+    const wn_status status = problem->op->infer(problem, error);
+    if (status == WN_OK)
+        error->message[0] = first;
+    else if (!error->message[0])
+        wn_fail(error, status, "it refuses the problem, and does not say why");
+    return status;
+}
+
 static wn_status finish(wn_problem *problem, wn_error *error) {
     for (int i = 0; i < problem->input_count; i++) {
         const wn_status status = check_input(problem, i, error);
@@ -157,12 +171,7 @@ static wn_status finish(wn_problem *problem, wn_error *error) {
     }
     wn_operand asked[WN_MAX_OUTPUTS];
     memcpy(asked, problem->outputs, sizeof asked);
-    if (error)
-        error->message[0] = 0;
-    const wn_status inferred = problem->op->infer(problem, error);
-    if (inferred != WN_OK)
-        return error && !error->message[0] ? wn_fail(error, inferred, "it refuses the problem, and does not say why")
-                                           : inferred;
+    WN_TRY(infer_outputs(problem, error));
     if (problem->output_count < 1 || problem->output_count > WN_MAX_OUTPUTS)
         return wn_fail(error, WN_ERROR_ARGUMENT, "it gives %d outputs, but an op has 1 to %d", problem->output_count,
                        WN_MAX_OUTPUTS);
