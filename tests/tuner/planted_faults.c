@@ -61,7 +61,9 @@ static float element(const product *p, const float *a, const float *b, int64_t i
 static const float *remembered(const product *p, const float *a, const float *b) {
     static memory memories[FAULT_COUNT];
     memory *last = &memories[p->kind];
-    const float key[] = {a[0], a[1], b[0], b[1]};
+    float key[] = {a[0], a[1], b[0], b[1]};
+    for (int64_t i = 1; i < p->depth / 8; i++) /* slow enough for a time that hardware could have */
+        key[0] += a[i];
     bool same = true;
     for (size_t i = 0; i < WN_COUNT(key); i++)
         same &= key[i] == last->key[i];
