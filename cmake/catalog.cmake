@@ -10,11 +10,13 @@ function(wn_add_variant_group group)
 endfunction()
 
 # Compiles the SIMD sources for one ISA, with the flags that follow its name. Kernels see 32-bit data as floats or as
-# integers, whichever suits, so types must not rule out aliasing.
+# integers, whichever suits, so types must not rule out aliasing. Nothing unwinds through them, and -g still lets a
+# debugger do so.
 function(wn_add_isa isa)
     file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/variants/simd/*.c)
     string(TOUPPER ${isa} upper)
-    wn_add_variant_group(${isa} SOURCES ${sources} FLAGS -DWN_ISA_${upper} -fopenmp-simd -fno-strict-aliasing ${ARGN})
+    wn_add_variant_group(${isa} SOURCES ${sources} FLAGS -DWN_ISA_${upper} -fopenmp-simd -fno-strict-aliasing
+                         -fno-asynchronous-unwind-tables -fno-unwind-tables ${ARGN})
 endfunction()
 
 # Adds the object library TARGET, in which FUNCTION returns a catalog of the groups' variants, and with OPS of all ops.
@@ -43,7 +45,7 @@ set(TEAM ${arg_TEAM})\n")
     file(GENERATE OUTPUT ${output}.cmake CONTENT "${settings}")
 
     file(GLOB_RECURSE hashed CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/core/*.[ch]
-         ${PROJECT_SOURCE_DIR}/runtime/ops/*.[ch] ${PROJECT_SOURCE_DIR}/variants/*.[ch])
+         ${PROJECT_SOURCE_DIR}/runtime/ops/*.[ch] ${PROJECT_SOURCE_DIR}/variants/*.[ch] ${PROJECT_SOURCE_DIR}/shaders/*)
     set(script ${PROJECT_SOURCE_DIR}/cmake/write_catalog.cmake)
     add_custom_command(OUTPUT ${output} COMMAND ${CMAKE_COMMAND} -DSETTINGS=${output}.cmake -P ${script}
                        DEPENDS ${script} ${output}.cmake ${hashed} COMMENT "Listing ${target}" VERBATIM)

@@ -56,6 +56,21 @@ if(WINNOW_OPENMP)
 endif()
 wn_settle(WINNOW_OPENMP OpenMP_C_FOUND OpenMP WINNOW_OPENMP)
 
+# A static program cannot load Vulkan, and a board has none. The packer of shaders runs on the machine that builds.
+if(WINNOW_VULKAN AND NOT WINNOW_STATIC AND NOT CMAKE_SYSTEM_NAME STREQUAL "Generic")
+    find_program(WINNOW_GLSLC glslc)
+    find_path(WINNOW_VULKAN_HEADERS vulkan/vulkan_core.h)
+    set(WN_HOST_CC ${CMAKE_C_COMPILER})
+    if(CMAKE_CROSSCOMPILING)
+        find_program(WINNOW_HOST_CC NAMES cc gcc clang NO_CMAKE_FIND_ROOT_PATH)
+        set(WN_HOST_CC ${WINNOW_HOST_CC})
+    endif()
+    if(WINNOW_GLSLC AND WINNOW_VULKAN_HEADERS AND WN_HOST_CC)
+        file(STRINGS ${WINNOW_VULKAN_HEADERS}/vulkan/vulkan_core.h vulkan_found REGEX "^#define VK_VERSION_1_3 ")
+    endif()
+endif()
+wn_settle(WINNOW_VULKAN vulkan_found "Vulkan (glslc, and headers for 1.3)" WINNOW_VULKAN)
+
 # For code that reads, plans and describes, and has no loop over data.
 set(WN_FOR_SIZE $<$<NOT:$<CONFIG:Debug>>:-Os>)
 

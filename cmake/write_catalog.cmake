@@ -5,13 +5,14 @@
 #   TEAM                                 whether to list the OpenMP team
 #
 # A variant's fingerprint covers the compiler, the flags that shape code, its source, each header that this includes at
-# any depth, and the sources behind those headers.
+# any depth, the sources behind those headers, and the shaders that any of them names, with what those include.
 cmake_minimum_required(VERSION 3.21)
 include(${SETTINGS})
 
 function(names_in file kind result)
     file(STRINGS ${file} lines REGEX "^[A-Z_]+_${kind}\\([a-z0-9_]+[,)]")
     string(REGEX REPLACE "WIDENED_VARIANT\\(([a-z0-9_]+)" "WIDENED_VARIANT(\\1_widened" lines "${lines}")
+    string(REGEX REPLACE "TEAM_VARIANT\\(([a-z0-9_]+)" "TEAM_VARIANT(\\1 TEAM_VARIANT(\\1_subgroup" lines "${lines}")
     string(REGEX MATCHALL "[A-Z]_${kind}\\([a-z0-9_]+" names "${lines}")
     list(TRANSFORM names REPLACE ".*\\(" "")
     set(${result} ${names} PARENT_SCOPE)
@@ -24,6 +25,19 @@ set(FOLLOWED "^#include \"(ops/|variants/|core/(common|dtype|minifloat)\\.h)")
 # Warnings, debugging information and the name of the build's folder change no instruction.
 string(REGEX MATCHALL "[^ ;]+" TOOLCHAIN "${TOOLCHAIN}")
 list(FILTER TOOLCHAIN EXCLUDE REGEX "^(-W[^,]*|-g.*|-f[a-z]+-prefix-map=.*)$")
+
+function(shaders_behind file result)
+    set(pattern "wn_shader_([a-z_]+)")
+    set(path "${ROOT}/shaders/\\1.comp")
+    if(file MATCHES "/shaders/[^/]+$")
+        set(pattern "#include \"([a-z_.]+)\"")
+        set(path "${ROOT}/shaders/\\1")
+    endif()
+    file(STRINGS ${file} lines REGEX "${pattern}")
+    string(REGEX MATCHALL "${pattern}" files "${lines}")
+    list(TRANSFORM files REPLACE "${pattern}" "${path}")
+    set(${result} ${files} PARENT_SCOPE)
+endfunction()
 
 function(files_behind file isa result)
     file(STRINGS ${file} stems REGEX "${FOLLOWED}")
@@ -62,6 +76,10 @@ function(fingerprint files group result)
         string(APPEND hashes ${hash})
         files_behind(${file} ${isa} more)
         list(APPEND files ${more})
+        if(group STREQUAL "vulkan")
+            shaders_behind(${file} more)
+            list(APPEND files ${more})
+        endif()
     endwhile()
     string(SHA256 hash "${hashes}")
     string(SUBSTRING ${hash} 0 16 hash)
@@ -105,6 +123,11 @@ if(TEAM)
     string(APPEND declarations "extern const wn_team wn_openmp_team;\n")
     set(team &wn_openmp_team)
 endif()
+set(gpu NULL)
+if("vulkan" IN_LIST GROUPS)
+    string(APPEND declarations "extern const wn_gpu_driver wn_vulkan_driver;\n")
+    set(gpu &wn_vulkan_driver)
+endif()
 
 file(WRITE ${OUTPUT} "/* Written by cmake/write_catalog.cmake. */
 #include \"ops/variant.h\"
@@ -117,7 +140,7 @@ static const uint64_t fingerprints[] = {\n${fingerprints}};
 const wn_catalog *${FUNCTION}(void);
 const wn_catalog *${FUNCTION}(void) {
     static const wn_catalog catalog = {
-        sizeof catalog, ${op_list}, WN_LIST(variants), fingerprints, ${parts_fingerprint}, ${team}};
+        sizeof catalog, ${op_list}, WN_LIST(variants), fingerprints, ${parts_fingerprint}, ${team}, ${gpu}};
     return &catalog;
 }
 ")

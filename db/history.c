@@ -11,7 +11,7 @@ static const char timing_query[] =
     "SELECT m.choice, m.relative / f.relative, m.estimated_cycles / f.estimated_cycles FROM"
     " (SELECT r.id FROM races r JOIN problems p ON p.id = r.problem_id JOIN settings s ON s.id = r.setting_id"
     "  JOIN runs u ON u.id = r.run_id JOIN devices d ON d.id = u.device_id"
-    "  WHERE d.identity = ? AND p.op = ? AND (s.threads, s.core_kind, s.streamed) = (?, ?, ?)"
+    "  WHERE d.identity = ? AND p.op = ? AND (s.threads, s.core_kind, s.streamed, s.resident, s.gpu) = (?, ?, ?, ?, ?)"
     "  ORDER BY r.id DESC LIMIT 300) recent"
     " JOIN measurements f ON f.race_id = recent.id AND f.is_default"
     " JOIN measurements m ON m.race_id = recent.id AND NOT m.is_default AND NOT m.carried";
@@ -26,7 +26,8 @@ wn_status wn_db_each_timing(wn_db *db, const wn_device *device, const char *op, 
                             wn_timing_function *visit, void *user, wn_error *error) {
     return wn_sql_each(db,
                        SQL(timing_query, SQL_DEVICE(db, device), SQL_TEXT(op), SQL_INT(setting->threads),
-                           SQL_INT(setting->core_kind), SQL_INT(setting->streamed)),
+                           SQL_INT(setting->core_kind), SQL_INT(setting->streamed), SQL_INT(setting->resident),
+                           SQL_INT(setting->gpu)),
                        visit_timing, &(timing_visit){visit, user}, error);
 }
 

@@ -5,8 +5,13 @@
 bool wn_sql_setting(sqlite3_stmt *row, int first, wn_setting *setting) {
     const int64_t threads = sqlite3_column_int64(row, first), core_kind = sqlite3_column_int64(row, first + 1);
     const char *numerics = (const char *)sqlite3_column_text(row, first + 2);
-    *setting = (wn_setting){(int)threads, (int)core_kind, WN_NUMERICS_REPRODUCIBLE, sqlite3_column_int(row, first + 3),
-                            sqlite3_column_int(row, first + 4)};
+    *setting = (wn_setting){(int)threads,
+                            (int)core_kind,
+                            WN_NUMERICS_REPRODUCIBLE,
+                            sqlite3_column_int(row, first + 3),
+                            sqlite3_column_int(row, first + 4),
+                            sqlite3_column_int(row, first + 5),
+                            (uint32_t)sqlite3_column_int64(row, first + 6)};
     if (!numerics || threads < 1 || threads > WN_MAX_THREADS || core_kind < 0 || core_kind > WN_MAX_CORE_KIND)
         return false;
     for (; wn_numerics_name(setting->numerics); setting->numerics++)
@@ -42,7 +47,8 @@ static wn_status find_ids(wn_db *db, const wn_device *device, const wn_setting *
         &ids->run, error));
     return wn_sql_find_or_insert(
         db, SQL("SELECT id FROM settings s WHERE " WN_SETTING_IS, SQL_SETTING(setting)),
-        SQL("INSERT INTO settings (threads, core_kind, numerics, streamed, paced) VALUES (?, ?, ?, ?, ?)",
+        SQL("INSERT INTO settings (threads, core_kind, numerics, streamed, paced, resident, gpu)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
             SQL_SETTING(setting)),
         &ids->setting, error);
 }

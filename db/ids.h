@@ -7,12 +7,12 @@
 #define WN_SQL_NOW "strftime('%Y-%m-%dT%H:%M:%fZ', 'now')"
 
 /* For a query that joins `settings s`: its columns, and a condition whose parameters are SQL_SETTING's values. */
-#define WN_SETTING_COLUMNS "s.threads, s.core_kind, s.numerics, s.streamed, s.paced"
-#define WN_SETTING_IS "(" WN_SETTING_COLUMNS ") = (?, ?, ?, ?, ?)"
+#define WN_SETTING_COLUMNS "s.threads, s.core_kind, s.numerics, s.streamed, s.paced, s.resident, s.gpu"
+#define WN_SETTING_IS "(" WN_SETTING_COLUMNS ") = (?, ?, ?, ?, ?, ?, ?)"
 
 #define SQL_SETTING(setting)                                                                                           \
     SQL_INT((setting)->threads), SQL_INT((setting)->core_kind), SQL_TEXT(wn_numerics_name((setting)->numerics)),       \
-        SQL_INT((setting)->streamed), SQL_INT((setting)->paced)
+        SQL_INT((setting)->streamed), SQL_INT((setting)->paced), SQL_INT((setting)->resident), SQL_INT((setting)->gpu)
 
 /* Reads WN_SETTING_COLUMNS. False for a setting that this release cannot have. */
 bool wn_sql_setting(sqlite3_stmt *row, int first, wn_setting *setting);

@@ -115,8 +115,11 @@ wn_status wn_db_find_comparison(wn_db *db, const wn_device *device, uint64_t gra
     return wn_sql_each(db, SQL(trial_query, SQL_INT(reader.id)), read_trial, &reader, error);
 }
 
+/* One that places nothing on its GPU is left out, so that nothing has to load the driver. */
 wn_status wn_db_lineup_rows(wn_db *db, const wn_device *device, wn_row_list *rows, wn_error *error) {
     static const char query[] =
-        "SELECT l.graph, " ENTRIES ", " WN_SETTING_COLUMNS " FROM " LINEUPS " WHERE d.identity = ?";
+        "SELECT l.graph, " ENTRIES ", " WN_SETTING_COLUMNS " FROM " LINEUPS " WHERE d.identity = ?"
+        " AND (s.gpu = 0 OR s.resident OR EXISTS ("
+        "SELECT 1 FROM lineup_entries e WHERE e.comparison_id = l.comparison_id AND e.choice = 'gpu'))";
     return wn_db_gather_rows(db, SQL(query, SQL_DEVICE(db, device)), WN_ROW_LINEUP, rows, error);
 }

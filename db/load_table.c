@@ -26,11 +26,12 @@ wn_status wn_db_gather_rows(wn_db *db, wn_sql query, wn_row_kind kind, wn_row_li
     return wn_sql_each(db, query, gather_row, &(gathering){rows, kind}, error);
 }
 
+/* Where the CPU beat the GPU, its own row serves, and nothing has to load the driver. */
 #define WINNERS                                                                                                        \
     "SELECT p.key, m.choice, " WN_SETTING_COLUMNS                                                                      \
     " FROM winners w JOIN devices d ON d.id = w.device_id JOIN problems p ON p.id = w.problem_id"                      \
     " JOIN settings s ON s.id = w.setting_id JOIN measurements m ON m.id = w.measurement_id"                           \
-    " WHERE d.identity = ? AND m.outcome = 'passed'"
+    " WHERE d.identity = ? AND m.outcome = 'passed' AND (s.gpu = 0 OR m.choice GLOB 'vulkan.*')"
 
 /* From the last race of each key and setting. The outcomes that are left out say nothing against a choice's results. */
 static const char fault_query[] =

@@ -7,7 +7,7 @@
 #define METHOD "method TEXT NOT NULL CHECK (method IN ('measured', 'simulated', 'predicted'))"
 
 /* Row ids mean nothing outside their file. What identifies a row across files is its UNIQUE columns, and for a race or
- * a comparison its run's uuid. Rows are only ever added, except in winners and lineups. */
+ * a comparison its run's uuid. Rows are only ever added, except in winners, lineups and gpus. */
 static const char *const version_1[] = {
     "CREATE TABLE devices (\n"
     "  id INTEGER PRIMARY KEY,\n"
@@ -41,7 +41,18 @@ static const char *const version_1[] = {
     "  numerics TEXT NOT NULL,\n"
     "  streamed INTEGER NOT NULL,\n"
     "  paced INTEGER NOT NULL,\n"
-    "  UNIQUE (threads, core_kind, numerics, streamed, paced))",
+    "  resident INTEGER NOT NULL,\n"
+    "  gpu INTEGER NOT NULL,\n"
+    "  UNIQUE (threads, core_kind, numerics, streamed, paced, resident, gpu))",
+
+    "CREATE TABLE gpus (\n"
+    "  device_id INTEGER NOT NULL REFERENCES devices,\n"
+    "  gpu INTEGER NOT NULL,\n"
+    "  name TEXT NOT NULL,\n"
+    "  driver TEXT NOT NULL,\n"
+    "  kind TEXT NOT NULL,\n"
+    "  submit_us REAL, upload_gbps REAL, download_gbps REAL,\n"
+    "  PRIMARY KEY (device_id, gpu)) WITHOUT ROWID",
 
     "CREATE TABLE runs (\n"
     "  id INTEGER PRIMARY KEY,\n"

@@ -12,6 +12,8 @@ static int compare_rows(const void *first, const void *second) {
                           a->setting.numerics - b->setting.numerics,
                           a->setting.streamed - b->setting.streamed,
                           a->setting.paced - b->setting.paced,
+                          a->setting.resident - b->setting.resident,
+                          (a->setting.gpu > b->setting.gpu) - (a->setting.gpu < b->setting.gpu),
                           strcmp(a->value, b->value)};
     for (size_t i = 0; i < WN_COUNT(orders); i++)
         if (orders[i])
@@ -70,7 +72,8 @@ static void put_row(writer *out, const wn_table_row *row) {
     put_number(out, row->setting.streamed, 1);
     put_number(out, row->setting.paced, 1);
     put_number(out, row->kind, 1);
-    put_number(out, 0, 1);
+    put_number(out, row->setting.resident, 1);
+    put_number(out, row->setting.gpu, 4);
 }
 
 static void put_table(writer *out, const wn_device_rows *devices, size_t count) {

@@ -4,7 +4,8 @@
 
 root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/winnow
-build_packages=(build-essential cmake ninja-build pkg-config libsqlite3-dev libpapi-dev libhwloc-dev libjansson-dev)
+build_packages=(build-essential cmake ninja-build pkg-config libsqlite3-dev libpapi-dev libhwloc-dev libjansson-dev
+    glslc libvulkan-dev)
 test_packages=("${build_packages[@]}" libcriterion-dev libxxhash-dev)
 all_test_packages=("${test_packages[@]}" ccache dpkg-dev file git groff-base libdnnl-dev python3-venv)
 
@@ -47,6 +48,9 @@ provided() {
     libjansson-dev) pkg-config --exists jansson ;;
     libpapi-dev) pkg-config --exists papi ;;
     libsqlite3-dev) pkg-config --exists sqlite3 ;;
+    libvulkan-dev) "${CC:-cc}" -E -x c - <<<'#include <vulkan/vulkan_core.h>' ;;
+    mesa-vulkan-drivers) [[ -f /usr/share/vulkan/icd.d/lvp_icd.$(uname -m).json ]] ;;
+    vulkan-validationlayers) [[ -f /usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json ]] ;;
     ninja-build) command -v ninja ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     qemu-user) command -v qemu-x86_64 && command -v qemu-aarch64 ;;

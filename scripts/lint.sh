@@ -20,7 +20,7 @@ files() {
 # A failed check must not hide the next, so these run without `set -e`, and chain their own steps.
 check_format() {
     install_packages clang-format
-    files '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+    files '*.c' '*.h' '*.comp' '*.glsl' | xargs -0 clang-format --dry-run --Werror
 }
 
 check_tidy() {

@@ -24,13 +24,16 @@ function(wn_add_suite name)
                                WN_TEST_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
     add_test(NAME ${name} COMMAND test-${name})
     # Without these, Criterion passes a test that leaks, and a suite whose tests the linker has dropped.
-    set_tests_properties(${name} PROPERTIES ENVIRONMENT ASAN_OPTIONS=abort_on_error=1
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1;WINNOW_GPU=none"
                          FAIL_REGULAR_EXPRESSION "Tested: 0 ")
 endfunction()
 
 foreach(folder support core ops graph formats dispatch memory variants bench)
     add_subdirectory(${folder})
 endforeach()
+if(WINNOW_VULKAN)
+    add_subdirectory(gpu)
+endif()
 if(WINNOW_TUNER)
     add_subdirectory(db)
     add_subdirectory(tuner)

@@ -8,6 +8,9 @@ import pytest
 from testkit import paths
 from testkit.command import Winnow
 
+# Results must not depend on a GPU that the machine happens to have. Tests that want one ask for it.
+os.environ.setdefault("WINNOW_GPU", "none")
+
 
 @pytest.fixture(scope="session")
 def winnow_path() -> Path:

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tests/run.sh [--all] [-DNAME=VALUE...]
 # Installs what the tests need, builds them into build/ and runs them.
-#   --all          adds sanitizers, emulated CPUs, the tests against other runtimes, NumPy and PyTorch, and packages
+#   --all          adds sanitizers, emulated CPUs and GPUs, the tests against other runtimes, NumPy and PyTorch, and packages
 #   -DNAME=VALUE   goes to CMake, for every build
 set -euo pipefail
 # shellcheck source=scripts/common.sh
@@ -105,5 +105,6 @@ if $all; then
     trap - EXIT
     cat build/emulators.log
     ((status == 0)) || exit "$status"
+    tests/gpu/run.sh "${options[@]}"
     deployment
 fi

@@ -47,7 +47,10 @@ typedef struct wn_shared_object {
 wn_status wn_platform_load(const char *path, const char *function, wn_shared_object *object, wn_error *error);
 void wn_platform_unload(wn_shared_object *object);
 
-/* Starts as {0}. Not recursive, and never taken during a run. */
+/* A function of a library that the system may have, which then stays loaded. NULL if there is none. */
+void (*wn_platform_system_function(const char *library, const char *function))(void);
+
+/* Starts as {0}. Not recursive, and during a run taken only for a GPU. */
 typedef struct wn_lock {
     int held;
 } wn_lock;

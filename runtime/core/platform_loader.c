@@ -16,6 +16,11 @@ void wn_platform_unload(wn_shared_object *object) {
     (void)object;
 }
 
+void (*wn_platform_system_function(const char *library, const char *function))(void) {
+    (void)library, (void)function;
+    return NULL;
+}
+
 #else
 
 #include <dlfcn.h>
@@ -96,6 +101,16 @@ void wn_platform_unload(wn_shared_object *object) {
     if (object->handle)
         dlclose(object->handle);
     *object = (wn_shared_object){0};
+}
+
+void (*wn_platform_system_function(const char *library, const char *function))(void) {
+    void *handle = dlopen(library, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+    void *address = handle ? dlsym(handle, function) : NULL;
+    void (*found)(void);
+    memcpy(&found, &address, sizeof address);
+    if (handle)
+        dlclose(handle);
+    return found;
 }
 
 #endif

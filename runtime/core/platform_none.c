@@ -51,6 +51,11 @@ void wn_platform_unload(wn_shared_object *object) {
     (void)object;
 }
 
+void (*wn_platform_system_function(const char *library, const char *function))(void) {
+    (void)library, (void)function;
+    return NULL;
+}
+
 void wn_lock_acquire(wn_lock *lock) {
     (void)lock;
 }

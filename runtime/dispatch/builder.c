@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "dispatch/gpu.h"
 #include "dispatch/policy.h"
 
 /* Stops variants that ask for one another without end. */
@@ -22,7 +23,7 @@
 
 /* One call of one prepare function. */
 typedef struct builder {
-    wn_plan_builder base;
+    wn_gpu_builder base;
     wn_build *build;
     const wn_op *op;
     int threads;
@@ -94,6 +95,8 @@ static wn_status add_task(builder *b, const wn_step *step, bool alone) {
     if (b->status != WN_OK || step->units <= 0)
         return b->status;
     wn_build *build = b->build;
+    if (b->base.gpu && step->run)
+        return remember(b, declined(build, "needs constants where the problem has inputs"));
     const int threads = alone ? 1 : (int)wn_min(b->threads, step->units);
     const double longest_share = (double)wn_ceil_div(step->units, threads) / (double)step->units;
     build->totals.cycles += STEP_CYCLES + step->cycles * longest_share + (threads > 1 ? TEAM_CYCLES : 0);
@@ -276,6 +279,13 @@ static wn_status add_step(wn_plan_builder *plan, const wn_step *step) {
     return add_task(inside(plan), step, false);
 }
 
+static wn_status add_launch(wn_plan_builder *plan, const wn_launch *launch) {
+    wn_step step = {.units = 1, WN_PARAMS(*launch), .cycles = launch->cycles};
+    for (int i = 0; i < WN_MAX_SLOTS; i++)
+        step.buffers[i] = launch->slots[i].buffer;
+    return add_task(inside(plan), &step, true);
+}
+
 static wn_status start_child(wn_plan_builder *plan, const char *op, wn_problem *child) {
     return remember(inside(plan), start_child_in(inside(plan)->build, op, child));
 }
@@ -354,7 +364,7 @@ static wn_status prepare(builder *b, const wn_problem *problem, const wn_choice 
             b->buffers.outputs[i] = add_scratch(b->build, wn_dense_bytes(&seen.outputs[i]));
         }
     }
-    const wn_status status = choice->entry->variant->prepare(&seen, choice->knobs, &b->base);
+    const wn_status status = choice->entry->variant->prepare(&seen, choice->knobs, &b->base.base);
     if (b->status == WN_OK && status != WN_OK)
         return declined(b->build, "failed without giving a reason");
     WN_TRY(b->status);
@@ -405,12 +415,15 @@ wn_status wn_build_choice(wn_build *build, const wn_problem *problem, const wn_c
     if (wn_problem_is_empty(problem))
         return WN_OK;
 
+    const wn_side side = build->side;
+    const wn_gpu_info *gpu = wn_runs_on_gpu(choice->entry) ? wn_context_gpu(build->context)->picked : NULL;
+    build->side = gpu ? WN_SIDE_GPU : WN_SIDE_CPU;
     const wn_build before = *build;
     const size_t task_count = build->plan ? build->plan->schedule.count : 0;
     const size_t child_count = build->plan ? build->plan->children.count : 0;
     unsigned dense = strided_operands(problem, choice->entry->variant->takes_strides);
     for (;;) {
-        builder b = {.base = {sizeof b.base, &build->context->device, build->streamed, &calls},
+        builder b = {.base = {{sizeof b.base.base, &build->context->device, build->streamed, &calls}, gpu, add_launch},
                      .build = build,
                      .op = problem->op,
                      .threads = choice->threads};
@@ -420,8 +433,10 @@ wn_status wn_build_choice(wn_build *build, const wn_problem *problem, const wn_c
         memcpy(b.buffers.outputs, outputs, (size_t)problem->output_count * sizeof *outputs);
         const wn_status status = prepare(&b, problem, choice, dense, outputs);
         const unsigned more = b.wants_dense ? b.wants_dense & strided_operands(problem, false) & ~dense : 0;
-        if (!more || status == WN_ERROR_MEMORY)
+        if (!more || status == WN_ERROR_MEMORY) {
+            build->side = side;
             return status;
+        }
         dense |= more;
         roll_back(build, &before, task_count, child_count);
     }

@@ -15,6 +15,7 @@ typedef struct wn_build {
     bool streamed;
     bool reference;
     const wn_lineup *lineup;
+    wn_side side;                 /* of the problem in hand */
     unsigned constant_inputs;     /* WN_INPUT_BIT of each of the outermost problem's */
     const wn_constant *constants; /* those of the outermost problem; with NULL, each lies dense and aligned */
     wn_plan *plan;                /* NULL records nothing, and allocates nothing unless it lists requests */

@@ -22,6 +22,10 @@ typedef struct wn_choice {
 size_t wn_choice_count(const wn_context *context, const wn_entry *entry);
 wn_choice wn_choice_at(const wn_context *context, const wn_entry *entry, size_t index);
 
+static inline bool wn_runs_on_gpu(const wn_entry *entry) {
+    return entry->family == WN_FAMILY_VULKAN;
+}
+
 bool wn_same_choice(const wn_choice *a, const wn_choice *b);
 
 void wn_choice_text(const wn_choice *choice, char text[WN_CHOICE_TEXT_SIZE]);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <winnow/custom.h>
 
+#include "dispatch/gpu.h"
 #include "dispatch/table.h"
 #include "dispatch/tally.h"
 
@@ -103,6 +104,7 @@ static wn_status fill_context(wn_context *context, const wn_context_options *opt
         context->plugins[context->plugin_count] = options->plugins[context->plugin_count];
     WN_TRY(adopt_patterns(&context->pool, options->pins, options->pin_count, "pins", &context->pins, error));
     WN_TRY(adopt_patterns(&context->pool, options->bans, options->ban_count, "bans", &context->bans, error));
+    WN_TRY(wn_gpu_link_start(context, options, error));
     WN_TRY(wn_registry_build(context, options, error));
     return adopt_custom_ops(context, options, error);
 }
@@ -151,6 +153,7 @@ void wn_context_destroy(wn_context *context) {
     if (!context)
         return;
     const wn_allocator allocator = context->allocator;
+    wn_gpu_link_release(context->gpu);
     wn_tally_release(context->tally);
     wn_map_release(&context->entries_by_name);
     wn_pool_release(&context->pool);
@@ -187,6 +190,7 @@ wn_context_options wn_context_options_of(const wn_context *context) {
         .ban_count = context->bans.count,
         .paced = context->setting.paced,
         .flush_denormals = context->flush_denormals,
+        .gpu = context->gpu->wish,
     };
 }
 

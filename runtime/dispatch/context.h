@@ -44,7 +44,7 @@ typedef struct wn_listener {
 struct wn_context {
     wn_allocator allocator;
     wn_device device;
-    wn_setting setting;
+    wn_setting setting; /* it names a GPU only where that is being tuned */
     wn_family family;
     int64_t loop_limit;
     size_t max_memory; /* 0 for no limit */
@@ -59,6 +59,7 @@ struct wn_context {
     struct wn_tally *tally;              /* all that changes: see dispatch/tally.h */
     const wn_listener *listener;         /* or NULL */
     const wn_team *team;
+    struct wn_gpu_link *gpu; /* see dispatch/gpu.h */
     const wn_op **ops;
     size_t op_count;
     wn_entry_range entries;     /* grouped by op */

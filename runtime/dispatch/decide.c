@@ -15,9 +15,9 @@ static uint64_t hash_operand(uint64_t hash, const wn_operand *operand) {
 }
 
 /* Of all that a decision depends on and that varies within a build. A canonical choice has the depth -1. */
-static uint64_t hash_of(const wn_problem *problem, int depth) {
+static uint64_t hash_of(const wn_problem *problem, int depth, wn_side side) {
     const wn_op *op = problem->op;
-    uint64_t hash = wn_hash(WN_HASH_SEED + (uint64_t)depth, op->name, strlen(op->name) + 1);
+    uint64_t hash = wn_hash(WN_HASH_SEED + (uint64_t)depth + ((uint64_t)side << 32), op->name, strlen(op->name) + 1);
     for (int i = 0; i < problem->input_count; i++)
         hash = hash_operand(hash, &problem->inputs[i]);
     for (int i = 0; i < problem->output_count; i++)
@@ -58,8 +58,19 @@ wn_probe wn_weigh(const wn_build *within, const wn_problem *problem, const wn_ch
     return build.totals;
 }
 
+static bool suits_side(const wn_build *build, const wn_entry *entry) {
+    return build->side != (wn_runs_on_gpu(entry) ? WN_SIDE_CPU : WN_SIDE_GPU);
+}
+
+static bool is_of_family(const wn_entry *entry, wn_family family) {
+    if (family != WN_FAMILY_ANY)
+        return entry->family == family;
+    return !wn_runs_on_gpu(entry) && (entry->family != WN_FAMILY_PLUGIN || entry->reference);
+}
+
 /* Among a pin's choices, or else in one family or in any; among equals, the first registered. What comes from outside
- * has been checked by nobody until it wins, so it is no default while anything built in accepts. */
+ * has been checked by nobody until it wins, so it is no default while anything built in accepts. Nor
+ * is a GPU, whose driver has not been checked either. */
 static bool lowest_estimate(const wn_build *build, const wn_problem *problem, const wn_pin *pin, wn_family family,
                             wn_choice *best) {
     const wn_context *context = build->context;
@@ -67,9 +78,8 @@ static bool lowest_estimate(const wn_build *build, const wn_problem *problem, co
     double lowest = 0;
     bool found = false;
     for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
-        const bool in_family =
-            family == WN_FAMILY_ANY ? entry->family != WN_FAMILY_PLUGIN || entry->reference : entry->family == family;
-        const size_t count = (pin || in_family) && entry->available ? wn_choice_count(context, entry) : 0;
+        const bool fit = (pin || is_of_family(entry, family)) && entry->available && suits_side(build, entry);
+        const size_t count = fit ? wn_choice_count(context, entry) : 0;
         for (size_t i = 0; i < count; i++) {
             wn_choice choice = wn_choice_at(context, entry, i);
             if (pin && !wn_pin_apply(context, pin, &choice))
@@ -86,6 +96,8 @@ static bool lowest_estimate(const wn_build *build, const wn_problem *problem, co
 }
 
 static bool find_default(const wn_build *build, const wn_problem *problem, wn_choice *choice) {
+    if (build->side == WN_SIDE_GPU)
+        return lowest_estimate(build, problem, NULL, WN_FAMILY_VULKAN, choice);
     return lowest_estimate(build, problem, NULL, WN_FAMILY_ANY, choice) ||
            lowest_estimate(build, problem, NULL, WN_FAMILY_PLUGIN, choice);
 }
@@ -127,7 +139,7 @@ const char *wn_build_refusal(const wn_build *build, const wn_problem *problem, c
     /* Not where a table would then change reproducible bits. */
     if (context->setting.numerics != WN_NUMERICS_REPRODUCIBLE || wn_is_exact(problem, choice))
         return wn_is_known_faulty(context, problem, choice) ? "failed its check when it was tuned" : NULL;
-    const uint64_t hash = hash_of(problem, -1);
+    const uint64_t hash = hash_of(problem, -1, WN_SIDE_CPU);
     wn_decision canonical = {0};
     if (!recall(build->memo, hash, &canonical)) {
         find_canonical(context, problem, &canonical.choice);
@@ -146,14 +158,34 @@ static const wn_pin *find_pin(const wn_build *build, const wn_problem *problem, 
 
 /* Deciding */
 
-static bool find_listed(const wn_build *build, const wn_problem *problem, const char *key, wn_decision *decision) {
+static bool find_in_lineup(const wn_build *build, const wn_problem *problem, const char *key, bool on_gpu,
+                           wn_decision *decision) {
     wn_decision listed;
-    if (wn_lineup_choice(build, key, &listed) && !wn_weigh(build, problem, &listed.choice).declined) {
-        *decision = listed;
+    if (!wn_lineup_choice(build, key, on_gpu, &listed) || wn_weigh(build, problem, &listed.choice).declined)
+        return false;
+    *decision = listed;
+    return true;
+}
+
+static bool find_on_gpu(const wn_build *build, const wn_problem *problem, const char *key, wn_decision *decision) {
+    if (build->side == WN_SIDE_CPU)
+        return false;
+    if (build->side == WN_SIDE_GPU || build->side == WN_SIDE_PLACED || build->context->family == WN_FAMILY_VULKAN)
+        return find_in_lineup(build, problem, key, true, decision) ||
+               wn_gpu_winner_choice(build, problem, key, true, decision);
+    return build->side == WN_SIDE_ALONE && wn_gpu_winner_choice(build, problem, key, false, decision);
+}
+
+static bool find_listed(const wn_build *build, const wn_problem *problem, const char *key, wn_decision *decision) {
+    if (find_on_gpu(build, problem, key, decision))
         return true;
+    if (build->side == WN_SIDE_GPU) {
+        decision->reason = "its key has not been tuned on this GPU";
+        return false;
     }
-    return !build->context->section.refusal &&
-           (wn_winner_choice(build, problem, key, decision) || wn_rule_choice(build, problem, key, decision));
+    return find_in_lineup(build, problem, key, false, decision) ||
+           (!build->context->section.refusal &&
+            (wn_winner_choice(build, problem, key, decision) || wn_rule_choice(build, problem, key, decision)));
 }
 
 /* Gives the reason either way. */
@@ -216,7 +248,7 @@ static bool decide_outermost(const wn_build *build, const wn_problem *problem, w
 bool wn_decide(const wn_build *build, const wn_problem *problem, wn_decision *decision) {
     if (!build->memo)
         return decide_outermost(build, problem, decision);
-    const uint64_t hash = hash_of(problem, build->depth);
+    const uint64_t hash = hash_of(problem, build->depth, build->side);
     if (recall(build->memo, hash, decision))
         return true;
     if (!decide(build, problem, decision))
@@ -238,7 +270,8 @@ wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, con
 bool wn_default_choice(const wn_context *context, const wn_problem *problem, bool streamed, wn_choice *choice) {
     wn_problem simple = *problem;
     wn_problem_simplify(&simple);
-    return wn_find_default(&(wn_build){.context = context, .streamed = streamed}, &simple, choice) &&
+    const wn_side side = context->setting.resident ? WN_SIDE_GPU : WN_SIDE_CPU;
+    return wn_find_default(&(wn_build){.context = context, .streamed = streamed, .side = side}, &simple, choice) &&
            wn_default_within_limit(context, problem, streamed, choice);
 }
 
@@ -256,7 +289,9 @@ wn_admission wn_admission_of(const wn_context *context, const wn_problem *proble
         find_canonical(context, &simple, &admission.canonical);
     wn_memo memo = {0};
     wn_choice pinned;
-    admission.pin = find_pin(&(wn_build){.context = context, .streamed = streamed, .memo = &memo}, &simple, &pinned);
+    const wn_side side = context->setting.resident ? WN_SIDE_GPU : context->setting.gpu ? WN_SIDE_ALONE : WN_SIDE_CPU;
+    admission.pin =
+        find_pin(&(wn_build){.context = context, .streamed = streamed, .side = side, .memo = &memo}, &simple, &pinned);
     return admission;
 }
 

@@ -2,21 +2,27 @@
 
 #include <string.h>
 
+#include "dispatch/gpu.h"
+
 enum { DIGITS = 16 };
 
 typedef struct matches {
     bool variant, key, both;
 } matches;
 
-/* A catalog may have no fingerprints, and 0 then agrees with any. */
-static matches match_rows(const wn_section *section, wn_row_range rows, uint64_t fingerprint, const char *key) {
+/* A catalog may have no fingerprints, and 0 then agrees with any. What a shader did on one driver says nothing of
+ * another. */
+static matches match_rows(const wn_context *context, wn_row_range rows, const wn_entry *entry, const char *key) {
+    const uint64_t fingerprint = entry->fingerprint;
+    const wn_gpu_info *gpu = wn_runs_on_gpu(entry) ? wn_context_gpu(context)->picked : NULL;
     char digits[DIGITS + 1];
     wn_text text = wn_text_over(digits, sizeof digits);
     wn_print(&text, "%016llx", (unsigned long long)fingerprint);
     matches found = {0};
     for (size_t i = rows.begin; i < rows.end; i++) {
-        const char *value = wn_section_row(section, i).value;
-        if (strlen(value) <= DIGITS)
+        const wn_table_row row = wn_section_row(&context->section, i);
+        const char *value = row.value;
+        if (strlen(value) <= DIGITS || (gpu && row.setting.gpu != gpu->id))
             continue;
         const bool same_variant = !fingerprint || memcmp(value, digits, DIGITS) == 0;
         const bool same_key = strcmp(value + DIGITS + 1, key) == 0;
@@ -38,7 +44,7 @@ bool wn_is_known_faulty(const wn_context *context, const wn_problem *problem, co
     if (rows.begin >= rows.end)
         return false;
     wn_problem_key(problem, key, sizeof key);
-    return match_rows(&context->section, rows, choice->entry->fingerprint, key).both;
+    return match_rows(context, rows, choice->entry, key).both;
 }
 
 /* A lineup or a rule may name it for a key that it did not win; any of its wins then vouches for it. */
@@ -46,6 +52,6 @@ bool wn_changed_since_check(const wn_context *context, const wn_entry *entry, co
     if (entry->family != WN_FAMILY_PLUGIN)
         return false;
     const wn_row_range rows = wn_section_rows(&context->section, WN_ROW_CHECK, entry->name);
-    const matches found = match_rows(&context->section, rows, entry->fingerprint, key);
+    const matches found = match_rows(context, rows, entry, key);
     return rows.begin < rows.end && !(found.key ? found.both : found.variant);
 }

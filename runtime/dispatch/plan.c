@@ -31,6 +31,15 @@ static wn_status note_region(wn_plan *plan, wn_region region, wn_error *error) {
     return WN_OK;
 }
 
+static wn_status bind_constant(const wn_build *build, wn_store *store, const wn_plan_constants *constants,
+                               wn_buffer *buffer) {
+    if (wn_plan_is_on_gpu(build->plan))
+        return wn_store_upload(store, wn_context_gpu(build->context), constants, buffer, build->error);
+    wn_region region;
+    WN_TRY(wn_store_resolve(store, constants, buffer, &region, build->error));
+    return note_region(build->plan, region, build->error);
+}
+
 /* Gives each buffer that names a constant its address, and notes the pointers that remain for a run to supply. */
 static wn_status bind_buffers(const wn_build *build, const wn_plan_request *request) {
     wn_plan *plan = build->plan;
@@ -44,10 +53,7 @@ static wn_status bind_buffers(const wn_build *build, const wn_plan_request *requ
             plan->needed |= bit & ~build->constant_inputs;
             if (plan->draft || (buffer->space != WN_SPACE_PACKED && !(bit & build->constant_inputs)))
                 continue;
-            wn_region region;
-            WN_TRY(wn_store_resolve(request->store ? request->store : &plan->own_store, &constants, buffer, &region,
-                                    build->error));
-            WN_TRY(note_region(plan, region, build->error));
+            WN_TRY(bind_constant(build, request->store ? request->store : &plan->own_store, &constants, buffer));
         }
     }
     return WN_OK;
@@ -90,6 +96,8 @@ static wn_status fill_plan(wn_build *build, const wn_plan_request *request) {
     const wn_status bound = bind_buffers(build, request);
     wn_switch_float_mode(callers);
     WN_TRY(bound);
+    if (wn_plan_is_on_gpu(plan))
+        return plan->draft || request->side != WN_SIDE_ALONE ? WN_OK : wn_plan_wrap(plan, &simple, NULL, build->error);
     return wn_plan_add_shortcut(plan, build->error);
 }
 
@@ -99,6 +107,7 @@ static wn_status make_plan(const wn_context *context, const wn_plan_request *req
                       .streamed = request->streamed,
                       .reference = request->reference,
                       .lineup = request->lineup,
+                      .side = request->side,
                       .constants = request->constants,
                       .plan = wn_allocate(allocator, sizeof **plan),
                       .lists_requests = true,

@@ -10,6 +10,15 @@
 
 typedef struct wn_lineup wn_lineup;
 
+/* Where a plan may run. A child runs where its parent does. */
+typedef enum wn_side {
+    WN_SIDE_ALONE,  /* anywhere; it is called by itself, on the host's memory */
+    WN_SIDE_NODE,   /* in a program: on the CPU, unless an override says otherwise */
+    WN_SIDE_PLACED, /* in a program: on the GPU if it has a winner there, and otherwise as a node */
+    WN_SIDE_CPU,
+    WN_SIDE_GPU,
+} wn_side;
+
 typedef struct wn_plan_request {
     const wn_problem *problem; /* finished */
     bool streamed;             /* the setting's, for this plan and its children */
@@ -23,6 +32,7 @@ typedef struct wn_plan_request {
     bool draft;              /* gives a draft even with constants, whose layouts then count */
     bool unlimited;          /* the context's max_memory is the caller's to keep, or does not concern this plan */
     const char *reason;      /* for `choice`, as a string constant; NULL says that it was asked for */
+    wn_side side;            /* a GPU plan can run by itself only with WN_SIDE_ALONE */
 } wn_plan_request;
 
 typedef struct wn_owned {
@@ -64,6 +74,19 @@ wn_status wn_plan_build(const wn_context *context, const wn_plan_request *reques
 /* Gives a finished plan a shorter way to run, if it is one task on the calling thread, in that thread's float mode. */
 wn_status wn_plan_add_shortcut(wn_plan *plan, wn_error *error);
 
+static inline bool wn_plan_is_on_gpu(const wn_plan *plan) {
+    return plan->schedule.count > 0 && wn_is_launch(plan->schedule.items);
+}
+
+/* Has the GPU's memory stand as the host's does in a check: poison and gaps cross too. */
+typedef struct wn_audit {
+    unsigned shared; /* WN_INPUT_BIT of each input that lies in its output */
+    bool shifted;    /* operands are aligned to nothing but their elements */
+} wn_audit;
+
+/* Lets a GPU plan run by itself, or does so anew; for any other it does nothing. `audit` may be NULL. */
+wn_status wn_plan_wrap(wn_plan *plan, const wn_problem *problem, const wn_audit *audit, wn_error *error);
+
 /* Makes the plan read a copy of one of its regions instead. */
 void wn_plan_move_constant(wn_plan *plan, const void *from, const void *to);
 
@@ -81,7 +104,7 @@ typedef struct wn_probe {
 wn_probe wn_plan_probe(const wn_context *context, const wn_problem *problem, const wn_choice *choice, bool streamed);
 
 /* The default: the accepting choice with the lowest estimate, whatever the table or the context's family say of this
- * problem. False if no variant accepts it. */
+ * problem. It is for the GPU where that is being tuned. False if no variant accepts it. */
 bool wn_default_choice(const wn_context *context, const wn_problem *problem, bool streamed, wn_choice *choice);
 
 #endif

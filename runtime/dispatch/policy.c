@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "core/platform.h"
+#include "dispatch/gpu.h"
 
 /* Patterns */
 
@@ -190,7 +190,7 @@ const char *wn_entry_refusal(const wn_context *context, const wn_entry *entry) {
     if (!entry->reference && entry->variant->numerics == WN_NUMERICS_FAST &&
         context->setting.numerics != WN_NUMERICS_FAST)
         return "has reduced precision, which only fast numerics allow";
-    return NULL;
+    return wn_runs_on_gpu(entry) ? wn_gpu_refusal(context) : NULL;
 }
 
 static bool has_floats(const wn_operand *operands, int count) {
@@ -238,6 +238,8 @@ const char *wn_choice_refusal(const wn_admission *admission, const wn_choice *ch
 }
 
 bool wn_may_replace(const wn_context *context, const wn_decision *decided, const wn_choice *other) {
+    if (wn_runs_on_gpu(other->entry) != wn_runs_on_gpu(decided->choice.entry))
+        return false;
     if (decided->pin)
         return wn_pin_covers(context, decided->pin, other);
     const wn_entry *entry = other->entry;

@@ -31,7 +31,7 @@ bool wn_pin_covers(const wn_context *context, const wn_pin *pin, const wn_choice
 
 /* A refusal is a string constant that follows the variant's name, as the reason to decline does; NULL admits. */
 
-/* Of an entry, whatever the problem: a ban, or numerics that are too loose. */
+/* Of an entry, whatever the problem: a ban, numerics that are too loose, or the lack of a GPU. */
 const char *wn_entry_refusal(const wn_context *context, const wn_entry *entry);
 
 /* Under reproducible numerics each problem has one canonical choice, and only choices with its bits are admitted. It is

@@ -1,6 +1,7 @@
 /* Turns a context's catalogs into its entries, and derives the parts and openmp forms. */
 #include <string.h>
 
+#include "dispatch/gpu.h"
 #include "dispatch/policy.h"
 
 typedef struct registry {
@@ -28,6 +29,7 @@ static wn_status read_catalogs(registry *r, const wn_context_options *options) {
         variants += catalog->variant_count;
         context->team = context->team ? context->team : catalog->team;
     }
+    context->gpu->driver = r->catalogs->gpu;
     context->ops = wn_pool_allocate(&context->pool, ops, sizeof *context->ops);
     context->op_entries = wn_pool_allocate(&context->pool, ops, sizeof *context->op_entries);
     r->entries = wn_pool_allocate(&context->pool, (variants + ops) * (context->team ? 2 : 1), sizeof *r->entries);
@@ -90,7 +92,8 @@ static wn_status adopt_variants(const registry *r, wn_catalog *catalog) {
             return wn_fail(r->error, WN_ERROR_ARGUMENT,
                            "variant %s: only the catalog that defines %s may give its reference", variant->name,
                            variant->op);
-        if (outside || variant->family == WN_FAMILY_ANY)
+        if (outside || variant->family == WN_FAMILY_ANY ||
+            (catalog != r->catalogs && variant->family == WN_FAMILY_VULKAN))
             variant->family = WN_FAMILY_PLUGIN;
         list[i] = variant;
     }

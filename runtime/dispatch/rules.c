@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "dispatch/gpu.h"
 #include "dispatch/winner.h"
 
 /* No number may lie outside a rule's box by more than this factor. */
@@ -48,8 +49,7 @@ static bool is_nearer(const found_rule *a, const found_rule *b) {
 
 static bool find_nearest(const wn_build *build, const wn_place *place, wn_rule_origin origin, found_rule *best) {
     const wn_section *section = &build->context->section;
-    wn_setting setting = build->context->setting;
-    setting.streamed = build->streamed;
+    const wn_setting setting = wn_cpu_setting(build->context, build->streamed);
     *best = (found_rule){.setting_distance = INFINITY};
     const wn_row_range rows = wn_section_rows(section, WN_ROW_RULE, place->skeleton);
     for (size_t i = rows.begin; i < rows.end; i++) {

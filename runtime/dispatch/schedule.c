@@ -1,6 +1,7 @@
 #include "dispatch/schedule.h"
 
 #include "dispatch/float_mode.h"
+#include "dispatch/stretch.h"
 
 static wn_buffer placed(wn_buffer buffer, const wn_placement *placement) {
     wn_buffer base;
@@ -34,22 +35,14 @@ wn_status wn_schedule_append(const wn_allocator *allocator, wn_schedule *whole, 
 }
 
 void wn_schedule_release(const wn_allocator *allocator, wn_schedule *schedule) {
+    for (size_t i = 0; i < schedule->count; i++)
+        wn_stretch_destroy(schedule->items[i].stretch);
     wn_release(allocator, schedule->items);
     *schedule = (wn_schedule){0};
 }
 
 size_t wn_schedule_thread_bytes(const wn_schedule *schedule) {
     return wn_align(schedule->thread_scratch) * (size_t)schedule->threads;
-}
-
-static inline void *resolved(const wn_buffer *buffer, const wn_frame *frame) {
-    switch (buffer->space) {
-    case WN_SPACE_ADDRESS: return buffer->address + buffer->offset;
-    case WN_SPACE_INPUT: return (char *)frame->inputs[buffer->index] + buffer->offset;
-    case WN_SPACE_OUTPUT: return (char *)frame->outputs[buffer->index] + buffer->offset;
-    case WN_SPACE_SCRATCH: return (char *)frame->scratch + buffer->offset;
-    default: return NULL;
-    }
 }
 
 wn_status wn_task_run(const wn_task *task, const wn_frame *frame, int thread, size_t thread_scratch, int64_t begin,
@@ -60,7 +53,7 @@ wn_status wn_task_run(const wn_task *task, const wn_frame *frame, int thread, si
     work.scratch = thread_scratch ? (char *)frame->thread_scratch + wn_align(thread_scratch) * (size_t)thread : NULL;
     _Pragma("GCC unroll 16") for (int i = 0; i < WN_MAX_STEP_BUFFERS; i++) work.buffers[i] = NULL;
     for (int i = 0; i < task->buffer_count; i++)
-        work.buffers[i] = resolved(&task->buffers[i], frame);
+        work.buffers[i] = wn_resolved(&task->buffers[i], frame);
     return task->run(&work, begin, end);
 }
 
@@ -72,25 +65,43 @@ __attribute__((cold)) static void notify(const wn_observer *observer, const wn_s
         observer->passed(observer->user, schedule->items[next - 1].owner);
 }
 
-/* Returns the index of the task that failed, or the count. */
-static size_t run_alone(const wn_schedule *schedule, const wn_frame *frame) {
-    const wn_observer *observer = frame->observer;
-    for (size_t i = 0; i < schedule->count; i++) {
-        if (observer)
-            notify(observer, schedule, i);
-        if (wn_task_run(&schedule->items[i], frame, 0, schedule->thread_scratch, 0, schedule->items[i].units) != WN_OK)
-            return i;
-    }
-    return schedule->count;
-}
-
 typedef struct team_run {
     const wn_team *team;
     const wn_schedule *schedule;
     const wn_frame *frame;
-    size_t failed; /* as run_alone returns it; members that fail at once are in the same task */
+    size_t failed; /* the index of a task, or else the count; members that fail at once are in the same task */
     wn_float_mode mode;
+    wn_status failure;
+    wn_error *error; /* for any failure but bad data */
 } team_run;
+
+static bool run_stretch(team_run *run, size_t index) {
+    wn_stretch *stretch = run->schedule->items[index].stretch;
+    size_t culprit = 0;
+    const wn_status status = stretch ? wn_stretch_run(stretch, run->frame, &culprit, run->error) : WN_OK;
+    if (status != WN_OK) {
+        run->failure = status;
+        __atomic_store_n(&run->failed, index + culprit, __ATOMIC_RELAXED);
+    }
+    return status == WN_OK;
+}
+
+static void run_alone(team_run *run) {
+    const wn_schedule *schedule = run->schedule;
+    const wn_frame *frame = run->frame;
+    for (size_t i = 0; i < schedule->count; i++) {
+        const wn_task *task = &schedule->items[i];
+        if (frame->observer)
+            notify(frame->observer, schedule, i);
+        if (wn_is_launch(task)) {
+            if (!run_stretch(run, i))
+                return;
+        } else if (wn_task_run(task, frame, 0, schedule->thread_scratch, 0, task->units) != WN_OK) {
+            run->failed = i;
+            return;
+        }
+    }
+}
 
 /* Each member takes the same share of every task, so the rows that it wrote are mostly the rows that it reads next.
  * After a failure all still meet at the barriers. */
@@ -109,8 +120,10 @@ static void run_as_member(void *argument, const wn_member *member) {
         const int takers = task->threads < count ? task->threads : count;
         if (number >= takers || __atomic_load_n(&run->failed, __ATOMIC_RELAXED) < i)
             continue;
-        if (wn_task_run(task, run->frame, number, schedule->thread_scratch, wn_split(task->units, takers, number),
-                        wn_split(task->units, takers, number + 1)) != WN_OK)
+        if (wn_is_launch(task))
+            run_stretch(run, i);
+        else if (wn_task_run(task, run->frame, number, schedule->thread_scratch, wn_split(task->units, takers, number),
+                             wn_split(task->units, takers, number + 1)) != WN_OK)
             __atomic_store_n(&run->failed, i, __ATOMIC_RELAXED);
     }
     wn_switch_float_mode(own);
@@ -118,15 +131,20 @@ static void run_as_member(void *argument, const wn_member *member) {
 
 wn_status wn_schedule_run(const wn_context *context, const wn_schedule *schedule, const wn_frame *frame, size_t *owner,
                           wn_error *error) {
-    team_run run = {context->team, schedule, frame, schedule->count,
-                    wn_float_mode_for(context->flush_denormals, context->setting.numerics == WN_NUMERICS_REPRODUCIBLE)};
+    team_run run = {context->team,
+                    schedule,
+                    frame,
+                    schedule->count,
+                    wn_float_mode_for(context->flush_denormals, context->setting.numerics == WN_NUMERICS_REPRODUCIBLE),
+                    WN_ERROR_DATA,
+                    error};
     /* Always the budget's size: libgomp ends and creates threads whenever the size of the team changes. */
     if (schedule->threads > 1) {
         run.team->run(context->setting.threads, run_as_member, &run);
     } else {
         /* Never around the team, whose new threads would inherit the mode and keep it. */
         const wn_float_mode own = wn_switch_float_mode(run.mode);
-        run.failed = run_alone(schedule, frame);
+        run_alone(&run);
         wn_switch_float_mode(own);
     }
     if (frame->observer && run.failed == schedule->count)
@@ -136,7 +154,7 @@ wn_status wn_schedule_run(const wn_context *context, const wn_schedule *schedule
     const wn_task *task = &schedule->items[run.failed];
     if (owner)
         *owner = task->owner;
-    return wn_task_failure(task, error);
+    return run.failure == WN_ERROR_DATA ? wn_task_failure(task, error) : run.failure;
 }
 
 wn_status wn_task_failure(const wn_task *task, wn_error *error) {

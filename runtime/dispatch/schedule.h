@@ -4,8 +4,11 @@
 
 #include "dispatch/context.h"
 
+typedef struct wn_stretch wn_stretch;
+
 typedef struct wn_task {
-    wn_step_function *run;
+    wn_step_function *run; /* NULL for a launch on a GPU, whose params are its wn_launch */
+    wn_stretch *stretch;   /* the first of neighbouring launches runs them all; the schedule owns it */
     const void *params;
     int64_t units;
     int threads;
@@ -14,6 +17,10 @@ typedef struct wn_task {
     const wn_op *op; /* whose step this is */
     wn_buffer buffers[WN_MAX_STEP_BUFFERS];
 } wn_task;
+
+static inline bool wn_is_launch(const wn_task *task) {
+    return !task->run;
+}
 
 /* Starts as {0}. */
 typedef struct wn_schedule {
@@ -46,6 +53,8 @@ size_t wn_schedule_thread_bytes(const wn_schedule *schedule);
 typedef struct wn_observer {
     void (*passed)(void *user, size_t owner);
     void *user;
+    /* Optional. Of the time up to the next call of `passed`, a GPU spent these seconds on that owner. */
+    void (*credit)(void *user, size_t owner, double seconds);
 } wn_observer;
 
 #define WN_NO_OWNER SIZE_MAX
@@ -58,6 +67,16 @@ typedef struct wn_frame {
     void *thread_scratch;
     const wn_observer *observer; /* or NULL */
 } wn_frame;
+
+static inline void *wn_resolved(const wn_buffer *buffer, const wn_frame *frame) {
+    switch (buffer->space) {
+    case WN_SPACE_ADDRESS: return buffer->address + buffer->offset;
+    case WN_SPACE_INPUT: return (char *)frame->inputs[buffer->index] + buffer->offset;
+    case WN_SPACE_OUTPUT: return (char *)frame->outputs[buffer->index] + buffer->offset;
+    case WN_SPACE_SCRATCH: return (char *)frame->scratch + buffer->offset;
+    default: return NULL;
+    }
+}
 
 /* After a step fails, later ones are skipped, and *owner, unless that is NULL, tells whose it was. */
 wn_status wn_schedule_run(const wn_context *context, const wn_schedule *schedule, const wn_frame *frame, size_t *owner,

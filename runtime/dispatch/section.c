@@ -13,7 +13,9 @@ enum {
     NUMERICS_AT = 11,
     STREAMED_AT = 12,
     PACED_AT = 13,
-    KIND_AT = 14
+    KIND_AT = 14,
+    RESIDENT_AT = 15,
+    GPU_AT = 16,
 };
 
 wn_table_row wn_section_row(const wn_section *section, size_t index) {
@@ -25,7 +27,9 @@ wn_table_row wn_section_row(const wn_section *section, size_t index) {
                     .core_kind = row[CORE_KIND_AT],
                     .numerics = (wn_numerics)((row[NUMERICS_AT] ^ 0x80) - 0x80),
                     .streamed = row[STREAMED_AT] != 0,
-                    .paced = row[PACED_AT] != 0},
+                    .paced = row[PACED_AT] != 0,
+                    .resident = row[RESIDENT_AT] != 0,
+                    .gpu = wn_read_u32(row + GPU_AT)},
         .kind = (wn_row_kind)row[KIND_AT],
     };
 }
@@ -37,7 +41,7 @@ bool wn_section_has_faults(const wn_section *section) {
 /* The kind of core matters most, since it is another CPU; then the thread count, as a ratio; then idle time, where
  * constants are, and stricter numerics. */
 double wn_setting_distance(const wn_setting *stored, const wn_setting *wanted) {
-    if (stored->numerics > wanted->numerics)
+    if (stored->numerics > wanted->numerics || stored->gpu != wanted->gpu || stored->resident != wanted->resident)
         return INFINITY;
     const double ratio =
         (double)wn_max(stored->threads, wanted->threads) / (double)wn_max(wn_min(stored->threads, wanted->threads), 1);

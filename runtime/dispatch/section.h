@@ -14,10 +14,12 @@ typedef struct wn_setting {
     wn_numerics numerics;
     bool streamed; /* constants come from memory on each run, not from the caches */
     bool paced;    /* runs come with idle time between them */
+    bool resident; /* the operands are on the GPU, so only its variants compete, and no transfer is timed */
+    uint32_t gpu;  /* the id of the GPU that competes; 0 for none */
 } wn_setting;
 
-/* 0 for the same setting, and more the less a row from `stored` says of `wanted`. Infinite if its numerics are looser.
- */
+/* 0 for the same setting, and more the less a row from `stored` says of `wanted`. Infinite if its numerics are looser,
+ * or if it differs in its use of a GPU. */
 double wn_setting_distance(const wn_setting *stored, const wn_setting *wanted);
 
 /* lineup.h, rules.h and faults.h say what their rows hold. A reader passes over kinds that it does not know. */
@@ -36,7 +38,7 @@ typedef struct wn_table_row {
     wn_row_kind kind;
 } wn_table_row;
 
-#define WN_TABLE_ROW_BYTES 16
+#define WN_TABLE_ROW_BYTES 20
 
 typedef struct wn_section {
     const unsigned char *table, *rows;

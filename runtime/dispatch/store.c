@@ -25,6 +25,8 @@ const wn_packing wn_packing_dense = {"dense", dense_bytes, dense_units, pack_den
 
 /* The store */
 
+#define TOO_MANY_PACKINGS "a constant goes through too many packings"
+
 wn_store wn_store_over(const wn_allocator *allocator) {
     return (wn_store){.names.allocator = allocator, .data.allocator = allocator, .packed.allocator = allocator};
 }
@@ -33,6 +35,7 @@ void wn_store_release(wn_store *store) {
     for (size_t i = 0; i < store->blocks.count; i++)
         wn_release(store->data.allocator, store->blocks.items[i]);
     wn_release(store->data.allocator, (void *)store->blocks.items);
+    wn_gpu_heap_release(&store->heap);
     wn_map_release(&store->packed);
     wn_pool_release(&store->names);
     wn_pool_release(&store->data);
@@ -129,7 +132,7 @@ static wn_status find_or_pack(wn_store *store, const wn_plan_constants *plan, co
     wn_text text = wn_text_over(recipe, sizeof recipe);
     print_recipe(&text, plan, request);
     if (text.length >= sizeof recipe)
-        return wn_fail(error, WN_ERROR_UNSUPPORTED, "a constant goes through too many packings");
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, TOO_MANY_PACKINGS);
     *region = (wn_region){wn_map_get(&store->packed, recipe, text.length), request->packing->bytes(&request->layout)};
     if (region->data)
         return WN_OK;
@@ -150,23 +153,27 @@ static wn_status find_or_pack(wn_store *store, const wn_plan_constants *plan, co
     return WN_OK;
 }
 
-/* Finds the memory behind a constant input that a step reads as it is. *origin is where its element 0 lies in that. */
+/* A copy of all the memory behind a constant input. *origin is where its element 0 lies in that. */
+static wn_pack_request copy_of(const wn_plan_constants *plan, int input, ptrdiff_t *origin) {
+    const wn_operand *operand = &plan->problem->inputs[input];
+    const wn_span span = wn_span_of(operand);
+    *origin = (ptrdiff_t)(-span.low * (int64_t)wn_dtype_size(operand->dtype));
+    return (wn_pack_request){.sources = {{.space = WN_SPACE_INPUT, .index = input, .offset = -*origin}},
+                             .packing = &wn_packing_dense,
+                             .layout.source = wn_dense(operand->dtype, 1, &(int64_t){span.high - span.low})};
+}
+
+/* Finds the memory behind a constant input that a step reads as it is, or else says how to copy it. */
 static bool use_in_place(const wn_plan_constants *plan, int input, wn_region *region, wn_pack_request *copy,
                          ptrdiff_t *origin) {
     const wn_constant *constant = &plan->constants[input];
     const wn_operand *operand = &plan->problem->inputs[input];
-    const wn_span span = wn_span_of(operand);
-    const int64_t length = span.high - span.low, size = (int64_t)wn_dtype_size(operand->dtype);
-    *origin = (ptrdiff_t)(-span.low * size);
-    if (constant->data && constant->lasting &&
-        (plan->problem->op->inputs[input].any_alignment || wn_is_aligned(constant->data, operand->dtype))) {
-        *region = (wn_region){(const char *)constant->data - *origin, (size_t)(length * size)};
-        return true;
-    }
-    *copy = (wn_pack_request){.sources = {{.space = WN_SPACE_INPUT, .index = input, .offset = -*origin}},
-                              .packing = &wn_packing_dense,
-                              .layout.source = wn_dense(operand->dtype, 1, &length)};
-    return false;
+    *copy = copy_of(plan, input, origin);
+    if (!constant->data || !constant->lasting ||
+        !(plan->problem->op->inputs[input].any_alignment || wn_is_aligned(constant->data, operand->dtype)))
+        return false;
+    *region = (wn_region){(const char *)constant->data - *origin, dense_bytes(&copy->layout)};
+    return true;
 }
 
 wn_status wn_store_resolve(wn_store *store, const wn_plan_constants *plan, wn_buffer *buffer, wn_region *region,
@@ -183,6 +190,55 @@ wn_status wn_store_resolve(wn_store *store, const wn_plan_constants *plan, wn_bu
     }
     *buffer =
         (wn_buffer){.space = WN_SPACE_ADDRESS, .address = (char *)region->data, .offset = origin + buffer->offset};
+    return WN_OK;
+}
+
+/* Memory that the host can write is packed into directly. */
+static wn_status pack_onto(const wn_store *store, const wn_plan_constants *plan, const wn_pack_request *request,
+                           wn_gpu_place place, wn_error *error) {
+    if (place.memory->host)
+        return pack_into(store, plan, request, place.memory->host + place.offset, error);
+    const wn_gpu_link *link = store->heap.link;
+    const size_t bytes = request->packing->bytes(&request->layout);
+    void *packed = wn_allocate(store->data.allocator, bytes);
+    wn_status status = packed ? pack_into(store, plan, request, packed, error) : wn_out_of_memory(error);
+    if (status == WN_OK)
+        status = link->driver->copy(link->gpu, packed, bytes, place, error);
+    wn_release(store->data.allocator, packed);
+    return status;
+}
+
+static wn_status find_or_upload(wn_store *store, const wn_gpu_link *link, const wn_plan_constants *plan,
+                                const wn_pack_request *request, wn_gpu_place **place, wn_error *error) {
+    char recipe[WN_PROBLEM_TEXT_SIZE];
+    wn_text text = wn_text_over(recipe, sizeof recipe);
+    wn_print(&text, "gpu ");
+    print_recipe(&text, plan, request);
+    if (text.length >= sizeof recipe)
+        return wn_fail(error, WN_ERROR_UNSUPPORTED, TOO_MANY_PACKINGS);
+    if ((*place = wn_map_get(&store->packed, recipe, text.length)))
+        return WN_OK;
+    const char *name = wn_pool_copy(&store->names, recipe, text.length);
+    if (!name || !(*place = wn_pool_allocate(&store->names, 1, sizeof **place)))
+        return wn_out_of_memory(error);
+    WN_TRY(wn_gpu_heap_take(&store->heap, link, request->packing->bytes(&request->layout), *place, error));
+    WN_TRY(pack_onto(store, plan, request, **place, error));
+    store->pack_count++;
+    return wn_map_put(&store->packed, name, text.length, *place) ? WN_OK : wn_out_of_memory(error);
+}
+
+wn_status wn_store_upload(wn_store *store, const wn_gpu_link *link, const wn_plan_constants *plan, wn_buffer *buffer,
+                          wn_error *error) {
+    ptrdiff_t origin = 0;
+    const wn_pack_request request =
+        buffer->space == WN_SPACE_PACKED ? plan->requests[buffer->index] : copy_of(plan, buffer->index, &origin);
+    wn_gpu_place *place;
+    wn_lock_acquire(&store->lock);
+    const wn_status status = find_or_upload(store, link, plan, &request, &place, error);
+    wn_lock_release(&store->lock);
+    WN_TRY(status);
+    *buffer = (wn_buffer){WN_SPACE_GPU, .address = (char *)place->memory,
+                          .offset = (ptrdiff_t)place->offset + origin + buffer->offset};
     return WN_OK;
 }
 

@@ -5,7 +5,7 @@
 #include "core/map.h"
 #include "core/memory.h"
 #include "core/platform.h"
-#include "ops/variant.h"
+#include "dispatch/gpu.h"
 
 /* The data of a constant input, laid out as its operand says. */
 typedef struct wn_constant {
@@ -37,6 +37,7 @@ typedef struct wn_store {
         void **items;
         size_t count, capacity;
     } blocks;
+    wn_gpu_heap heap; /* what is packed for a GPU lies there alone, and is not counted in `bytes` */
 } wn_store;
 
 wn_store wn_store_over(const wn_allocator *allocator);
@@ -76,6 +77,10 @@ typedef struct wn_region {
  * the memory behind it. */
 wn_status wn_store_resolve(wn_store *store, const wn_plan_constants *plan, wn_buffer *buffer, wn_region *region,
                            wn_error *error);
+
+/* The same for a launch: the buffer becomes a place on the GPU. */
+wn_status wn_store_upload(wn_store *store, const wn_gpu_link *link, const wn_plan_constants *plan, wn_buffer *buffer,
+                          wn_error *error);
 
 /* The bytes that resolving the buffer would have a store hold, or 0 if it is read in place. Equal recipes are held
  * once.

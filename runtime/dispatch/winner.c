@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "dispatch/gpu.h"
+
 /* Estimates that are this close count as a tie, which goes to the choice that was measured. */
 #define TIE 1.02
 
@@ -63,8 +65,7 @@ static const char *reason_for(const wn_setting *tuned, const wn_setting *here) {
 
 bool wn_winner_choice(const wn_build *build, const wn_problem *problem, const char *key, wn_decision *decision) {
     const wn_context *context = build->context;
-    wn_setting setting = context->setting;
-    setting.streamed = build->streamed;
+    const wn_setting setting = wn_cpu_setting(context, build->streamed);
     wn_table_row row;
     decision->reason = "its key has not been tuned";
     if (!wn_section_find(&context->section, WN_ROW_WINNER, key, &setting, &row))
@@ -81,5 +82,19 @@ bool wn_winner_choice(const wn_build *build, const wn_problem *problem, const ch
         return false;
     decision->reason = reason_for(&row.setting, &setting);
     decision->source = WN_SOURCE_WINNER;
+    return true;
+}
+
+bool wn_gpu_winner_choice(const wn_build *build, const wn_problem *problem, const char *key, bool resident,
+                          wn_decision *decision) {
+    const wn_context *context = build->context;
+    wn_table_row row;
+    wn_choice choice;
+    if (!wn_find_gpu_row(context, wn_section_rows(&context->section, WN_ROW_WINNER, key), build->streamed, resident,
+                         &row) ||
+        !wn_choice_parse(context, row.value, &choice) || !wn_runs_on_gpu(choice.entry) ||
+        wn_weigh(build, problem, &choice).declined)
+        return false;
+    *decision = (wn_decision){choice, WN_SOURCE_WINNER, resident ? "it won on this GPU" : WN_BEAT_THE_CPU};
     return true;
 }

@@ -116,8 +116,10 @@ static wn_status run_plan(evaluation *e, const wn_node *node, const wn_plan *pla
 static wn_status run_node(evaluation *e, const wn_node *node) {
     wn_problem problem;
     WN_TRY(wn_node_problem(node, false, &problem, e->error));
-    const wn_plan_request request = {
-        .problem = &problem, .reference = bytes_of(node->output.storage) <= SMALL_BYTES, .unlimited = true};
+    const wn_plan_request request = {.problem = &problem,
+                                     .reference = bytes_of(node->output.storage) <= SMALL_BYTES,
+                                     .unlimited = true,
+                                     .side = WN_SIDE_CPU};
     wn_plan *plan = NULL;
     WN_TRY(wn_plan_build(e->graph->context, &request, &plan, e->error));
     wn_pool pool = {.allocator = e->pool.allocator};

@@ -4,6 +4,7 @@
 #include "graph/bound.h"
 #include "graph/constant.h"
 #include "graph/fit.h"
+#include "graph/stretches.h"
 
 /* Anything smaller is likelier a fill value or a shape, and costs little to pack again. */
 #define MIN_WEIGHT_BYTES 256
@@ -119,7 +120,8 @@ wn_plan_request wn_stage_request(const wn_program *program, const wn_stage *stag
                              .store = stage->store,
                              .lineup = program->lineup.entries ? &program->lineup : NULL,
                              .unlimited = true,
-                             .draft = program->request.draft};
+                             .draft = program->request.draft,
+                             .side = WN_SIDE_NODE};
 }
 
 static wn_status make_plan(lowering *l, size_t n) {
@@ -127,6 +129,8 @@ static wn_status make_plan(lowering *l, size_t n) {
     wn_problem problem;
     WN_TRY(wn_node_problem(l->graph->nodes.items[n], true, &problem, l->graph->error));
     wn_plan_request request = wn_stage_request(l->program, stage, &problem);
+    if (!l->program->first && wn_lineup_places(l->program->lineup.entries, n))
+        request.side = WN_SIDE_PLACED;
     if (l->changes && l->changes[n].reason) {
         request.choice = &l->changes[n].choice;
         request.reason = l->changes[n].reason;
@@ -180,7 +184,8 @@ static void release_if_dead(lowering *l, size_t n, const wn_view *view) {
     }
 }
 
-static wn_buffer buffer_of(const lowering *l, const wn_view *view) {
+static wn_buffer buffer_of(const void *user, const wn_view *view) {
+    const lowering *l = user;
     if (!view->storage || wn_is_constant(*view))
         return (wn_buffer){WN_SPACE_NONE};
     const wn_storage *storage = view->storage;
@@ -247,5 +252,6 @@ wn_status wn_lower(wn_graph *graph, const wn_program *program, wn_segment *segme
     WN_TRY(for_each_node(&l, place_node));
     segment->arena_bytes = (size_t)l.arena.bytes;
     segment->scratch_bytes = (size_t)l.shared_scratch + wn_schedule_thread_bytes(&segment->schedule);
-    return WN_OK;
+    return program->request.draft ? wn_list_flows(graph, segment)
+                                  : wn_join_stretches(graph, segment, (wn_locator){buffer_of, &l});
 }

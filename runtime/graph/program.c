@@ -273,6 +273,13 @@ void wn_program_observe(wn_program *program, const wn_observer *observer) {
     program->request.observer = observer;
 }
 
+const wn_flow *wn_program_flows(const wn_program *program, size_t *count) {
+    const bool single =
+        program->whole && program->first && program->first->stage_count == wn_program_plan_count(program);
+    *count = single ? program->first->flow_count : 0;
+    return single ? program->first->flows : NULL;
+}
+
 bool wn_program_depends_on_data(const wn_program *program) {
     return !program->whole;
 }

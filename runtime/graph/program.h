@@ -36,6 +36,20 @@ void wn_program_observe(wn_program *program, const wn_observer *observer);
 const wn_plan *wn_program_plan_at(const wn_program *program, size_t index);
 const char *wn_program_node_name(const wn_program *program, size_t index);
 
+#define WN_HOST SIZE_MAX
+
+/* A plan's use of a value that is no constant. */
+typedef struct wn_flow {
+    size_t plan, value;
+    /* The first plan that writes what it reads, or the last that reads what it writes; WN_HOST for the caller. */
+    size_t partner;
+    bool written;
+    int64_t bytes;
+} wn_flow;
+
+/* Those of a draft, in the order of its plans. NULL for a program of several segments. */
+const wn_flow *wn_program_flows(const wn_program *program, size_t *count);
+
 /* Whether data decides a branch or a shape, so that only a run finds all the plans. */
 bool wn_program_depends_on_data(const wn_program *program);
 

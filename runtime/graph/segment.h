@@ -3,8 +3,8 @@
 #ifndef WN_GRAPH_SEGMENT_H
 #define WN_GRAPH_SEGMENT_H
 
-#include "dispatch/plan.h"
 #include "graph/blocks.h"
+#include "graph/program.h"
 #include "graph/steps.h"
 
 /* A tensor between two segments. */
@@ -53,6 +53,8 @@ typedef struct wn_segment {
     wn_store store; /* constants that are no weights, and so may differ with each binding */
     wn_stage *stages;
     size_t stage_count;
+    wn_flow *flows; /* only in a draft */
+    size_t flow_count;
     wn_schedule schedule; /* a task's owner is the index of its stage */
     size_t arena_bytes;   /* with the shared scratch */
     size_t scratch_bytes; /* the largest shared scratch of a plan, and the threads' own */

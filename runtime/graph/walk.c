@@ -104,12 +104,17 @@ static void pass_on(void *user, size_t stage) {
     self->to->passed(self->to->user, stage == WN_NO_OWNER ? stage : self->first_plan + stage);
 }
 
+static void pass_credit_on(void *user, size_t stage, double seconds) {
+    const relay *self = user;
+    self->to->credit(self->to->user, self->first_plan + stage, seconds);
+}
+
 static wn_status run_observed(const wn_walk *walk, const wn_segment *segment, wn_frame frame, size_t *stage) {
     const wn_program *program = walk->program;
     relay self = {program->request.observer};
     for (size_t i = 0; program->used.items[i] != segment; i++)
         self.first_plan += program->used.items[i]->stage_count;
-    frame.observer = &(wn_observer){pass_on, &self};
+    frame.observer = &(wn_observer){pass_on, &self, self.to->credit ? pass_credit_on : NULL};
     return wn_schedule_run(program->model->context, &segment->schedule, &frame, stage, walk->error);
 }
 

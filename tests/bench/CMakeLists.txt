@@ -1,7 +1,8 @@
 # The shared object through which Python drives Winnow, for the benchmark and the conformance tests.
 
 add_library(winnow-bridge MODULE bridge.c overheads.c)
-target_link_libraries(winnow-bridge PRIVATE -Wl,--whole-archive winnow-db winnow-graph winnow -Wl,--no-whole-archive)
+target_link_libraries(winnow-bridge PRIVATE -Wl,--whole-archive winnow-db winnow-graph winnow -Wl,--no-whole-archive
+                      winnow-check)
 
 # `winnow` with variants of known speed, for the benchmark of its decisions.
 if(WINNOW_TUNER)

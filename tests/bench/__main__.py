@@ -1,7 +1,7 @@
 """Tunes each model, checks its outputs, and times Winnow against other runtimes.
 
-With `ops`, `batches`, `deploy` or `tuning` as its first word, tests/bench/run.sh runs another benchmark;
-each has its --help.
+With `ops`, `batches`, `deploy`, `tuning`, `gpu` or `gpu-peaks` as its first word, tests/bench/run.sh runs another
+benchmark; each has its --help.
 
 Exit status: 1 if Winnow failed or gave wrong outputs.
 """

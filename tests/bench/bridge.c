@@ -1,9 +1,13 @@
 /* What Python needs beyond the public interface, all of which is linked in beside them. */
 #include "dispatch/plan.h"
+#include "tuner/check/check.h"
 
 /* As wn_plan_create, but with references only. */
 wn_status wn_bridge_reference_plan(const wn_context *context, const wn_problem *problem, const void *const *constants,
                                    wn_plan **plan, wn_error *error);
+
+/* Fails unless the plan's choice passes the thorough check on that problem. */
+wn_status wn_bridge_check(const wn_plan *plan, const wn_problem *problem, wn_error *error);
 
 /* Calls any function of up to 13 pointers and integers, `count` times. It relies on the caller's cleaning the stack. */
 typedef void wn_bridge_function(void *, void *, void *, void *, void *, void *, void *, void *, void *, void *, void *,
@@ -19,6 +23,18 @@ wn_status wn_bridge_reference_plan(const wn_context *context, const wn_problem *
     }
     const wn_plan_request request = {.problem = problem, .reference = true, .constants = given};
     return wn_plan_build(context, &request, plan, error);
+}
+
+wn_status wn_bridge_check(const wn_plan *plan, const wn_problem *problem, wn_error *error) {
+    wn_case *subject;
+    WN_TRY(wn_case_create_with(plan->context, problem, &(wn_case_options){1}, &subject, error));
+    wn_verdict verdict;
+    const wn_status status = wn_case_check(subject, &plan->choice, false, WN_CHECK_THOROUGH, &verdict, error);
+    wn_case_destroy(subject);
+    WN_TRY(status);
+    if (verdict.outcome != WN_OUTCOME_PASSED)
+        return wn_fail(error, WN_ERROR_DATA, "%s on %s: %s", plan->info.choice, plan->info.problem, verdict.detail);
+    return WN_OK;
 }
 
 void wn_bridge_repeat(wn_bridge_function *function, void *const *a, int64_t count) {

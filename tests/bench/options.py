@@ -4,11 +4,13 @@ import argparse
 import os
 import platform
 import re
+import sys
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 from testkit import paths
+from testkit.command import Winnow
 
 # What holds Winnow, oneDNN and so OpenVINO, and OpenBLAS to AVX2. ONNX Runtime and MNN have no such switch.
 AVX2_ONLY = {"WINNOW_BAN": "*.avx512.*", "ONEDNN_MAX_CPU_ISA": "AVX2", "OPENBLAS_CORETYPE": "Haswell"}
@@ -49,9 +51,20 @@ def add_race_options(parser: argparse.ArgumentParser) -> None:
     add("--avx2", action="store_true", help="hold all contestants to AVX2, and leave out those that cannot be held")
     add("--rounds", type=count, default=11, metavar="N", help="bursts of each contestant per process; 11 by default")
     add("--processes", type=count, default=3, metavar="N", help="fresh processes per contestant; 3 by default")
-    add("--budget", default="2m", metavar="TIME", help="passed to winnow tune; 2m by default")
+    add("--budget", default="2m", metavar="TIME", help="passed to winnow tune; %(default)s by default")
     add("--db", type=Path, metavar="FILE", help="keep winners here; by default each row is tuned from nothing")
     add("--no-tune", action="store_true", help="use the winners in --db as they are")
+
+
+def add_gpu_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--gpu", default="any", metavar="WHICH", help="as for winnow; by default the best")
+
+
+def find_gpu(winnow: Winnow, which: str) -> dict[str, Any]:
+    found = winnow.json("doctor", "--gpu", which)
+    if found["no_gpu"]:
+        sys.exit(f"there is no GPU to time: a shader {found['no_gpu']}")
+    return next(dict(gpu) for gpu in found["gpus"] if gpu["picked"])
 
 
 def describe_race(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -72,6 +85,7 @@ def parse(parser: argparse.ArgumentParser) -> argparse.Namespace:
     if getattr(arguments, "avx2", False):
         os.environ.update(AVX2_ONLY)  # every contestant and tuning is a child of this process
         arguments.peers = [peer for peer in arguments.peers if peer not in CANNOT_BE_HELD]
+    os.environ["WINNOW_GPU"] = "none"  # but for those that name one
     arguments.program = arguments.build.absolute() / "bin/winnow"
     for path in (arguments.program, paths.bridge(arguments.program)):
         if not path.is_file():

@@ -8,7 +8,7 @@ from bench.contestants import PEERS
 from bench.suite import MODES, Row
 from testkit.tensors import MODEL_TOLERANCE
 
-OTHER_TITLES = {"onednn": "oneDNN", "openblas": "OpenBLAS", "fastest": "fastest peer"}
+OTHER_TITLES = {"onednn": "oneDNN", "openblas": "OpenBLAS", "ncnn": "ncnn", "fastest": "fastest peer"}
 TITLES = {name: peer.title for name, peer in PEERS.items()} | OTHER_TITLES
 LEGEND = "The peer's time divided by Winnow's, tuned (untuned). Above 1, Winnow is faster."
 
@@ -82,6 +82,11 @@ def method(results: Mapping[str, Any]) -> str:
     versions = [f"{TITLES[name]} {version}" for name, version in results.get("peers", {}).items()]
     rounds = f"{results['rounds']} round(s) in each of {results['processes']} process(es)"
     return "; ".join([results["cpu"] + (", held to AVX2" if results["avx2"] else ""), *versions, rounds]) + "."
+
+
+def gpu_line(gpu: Mapping[str, Any]) -> str:
+    kind = "a SOFTWARE driver, whose times say nothing about GPUs" if gpu["kind"] == "software" else gpu["kind"]
+    return f"{gpu['name']}, {gpu['driver']}: {kind}."
 
 
 def markdown(results: Mapping[str, Any]) -> str:

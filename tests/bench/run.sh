@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
-# Installs the peers, builds Winnow and races models against them. With `ops`, `batches`, `deploy` or `tuning` as the
-# first word it runs that benchmark instead. --help lists the options.
+# Installs the peers, builds Winnow and races models against them. With `ops`, `batches`, `deploy`, `tuning`, `gpu` or
+# `gpu-peaks` as the first word it runs that benchmark instead. --help lists the options.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/../../scripts/common.sh"
 
 module=bench
 case ${1-} in
-ops | batches | deploy | tuning)
-    module=bench.$1
+ops | batches | deploy | tuning | gpu | gpu-peaks)
+    module=bench.${1//-/_}
     shift
     ;;
 esac

@@ -17,6 +17,5 @@ def test_each_op_is_described_on_a_page(winnow):
 def test_each_op_with_kernels_of_its_own_has_all_three_families(winnow):
     made_of_copies = {row["op"] for row in winnow.json("variants") if row["name"].endswith("_parts")}
     for row in winnow.json("ops"):
-        assert row["families"] == ["portable", "simd", "openmp"] or (
-            row["families"] == ["portable"] and row["op"] in made_of_copies
-        ), row["op"]
+        on_cpu = [family for family in row["families"] if family != "vulkan"]
+        assert on_cpu == ["portable", "simd", "openmp"] or (on_cpu == ["portable"] and row["op"] in made_of_copies), row

@@ -121,7 +121,7 @@ Test(dispatch, an_outside_variant_runs_only_once_it_has_won) {
 
 Test(dispatch, a_preferred_family_overrides_a_winner_of_another) {
     with_winner(NARROW, NULL);
-    const wn_family families[] = {WN_FAMILY_PORTABLE, WN_FAMILY_SIMD, WN_FAMILY_VULKAN};
+    const wn_family families[] = {WN_FAMILY_PORTABLE, WN_FAMILY_SIMD, WN_FAMILY_HIFI};
     for (size_t i = 0; i < WN_COUNT(families); i++) {
         context->family = families[i];
         wn_plan *preferred = draft_of(context, PROBLEM, NULL);

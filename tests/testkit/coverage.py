@@ -11,7 +11,7 @@ import numpy as np
 
 from testkit import paths
 from testkit.dtypes import DType, is_float, numbers
-from testkit.library import Library, aligned
+from testkit.library import Library, Runner, aligned
 from testkit.problems import assert_matches, problem_text
 from testkit.tensors import Array
 
@@ -49,15 +49,22 @@ def family_libraries(winnow_path: Path) -> Iterator[dict[str, Library]]:
         }
 
 
-def check(libraries: Mapping[str, Library], job: Job) -> None:
+def check_job(library: Library, job: Job, choice_start: str, halved: bool = False) -> Runner:
+    """With `halved`, results in f32 are held only to the precision of f16."""
     inputs = [aligned(x) if x is not None and x.flags.c_contiguous else x for x in job.inputs]
     text = problem_text(job.op, inputs, job.attributes, job.constants)
+    runner = library.plan(text, inputs)
+    choice = runner.plans[0].choice
+    assert choice.startswith(choice_start), f"{text} has no {choice_start} variant, and ran {choice}"
+    for result, expected in zip(runner.run(), job.expected, strict=True):
+        ulps = job.ulps * (2**13 if halved and expected.dtype == np.float32 else 1)
+        assert_matches(result, expected, f"{text} by {choice}", ulps, job.scale)
+    return runner
+
+
+def check(libraries: Mapping[str, Library], job: Job) -> None:
     for family, library in libraries.items():
-        runner = library.plan(text, inputs)
-        choice = runner.plans[0].choice
-        assert job.op in MOVEMENT or choice.startswith(family), f"{text} has no {family} variant, and ran {choice}"
-        for result, expected in zip(runner.run(), job.expected, strict=True):
-            assert_matches(result, expected, f"{text} by {choice}", job.ulps, job.scale)
+        check_job(library, job, "" if job.op in MOVEMENT else family)
 
 
 def to_torch(tensor: Array) -> Any:

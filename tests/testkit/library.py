@@ -63,6 +63,7 @@ class _ContextOptions(ctypes.Structure):
         ("pin_count", c_size_t),
         ("bans", POINTER(c_char_p)),
         ("ban_count", c_size_t),
+        ("gpu", c_char_p),
     )
 
 
@@ -107,6 +108,7 @@ class Runner:
     buffers: Sequence[Array | None]  # the call points into these
     finish: Callable[[], None] = lambda: None  # brings plans and outputs up to date after a call
     reset: Callable[[], None] = lambda: None  # of a program's variables
+    check: Callable[[], None] = lambda: None  # gives a plan's choice the tuner's thorough check, and raises if it fails
 
     def run(self) -> Tensors:
         if self.call():
@@ -147,6 +149,7 @@ class Library:
         max_memory: int = 0,
         pins: Sequence[str] = (),
         bans: Sequence[str] = (),
+        gpu: str = "",
     ) -> None:
         self._c = ctypes.CDLL(str(bridge))
         for name, result in _RESULTS.items():
@@ -159,6 +162,7 @@ class Library:
         options.max_memory = max_memory
         options.pins, options.pin_count = _texts(pins), len(pins)
         options.bans, options.ban_count = _texts(bans), len(bans)
+        options.gpu = gpu.encode()
         if database is not None:
             options.table = self._make(self._c.wn_db_load_table, self._c.wn_table_close, None, os.fsencode(database))
         self._context = self._make(self._c.wn_context_create, self._c.wn_context_destroy, byref(options))
@@ -209,7 +213,12 @@ class Library:
         call = functools.partial(
             c.wn_plan_run, plan, pointers, _pointers(outputs), c_void_p(scratch.ctypes.data), byref(error)
         )
-        return Runner(call, error, [self._describe(c.wn_plan_describe(plan))], outputs, [*inputs, scratch])
+
+        def check() -> None:
+            if c.wn_bridge_check(plan, problem, byref(error)):
+                raise LibraryError(error)
+
+        return Runner(call, error, [self._describe(c.wn_plan_describe(plan))], outputs, [*inputs, scratch], check=check)
 
     def _make(self, create: Callable[..., int], destroy: Callable[..., object], *arguments: object) -> c_void_p:
         handle, error = c_void_p(), _Error()

@@ -2,11 +2,14 @@
  * A plain executable, because Criterion does not run under emulators.
  *
  *   check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME] [--fences 0] [--flush-denormals 1]
- *                  [--numerics reproducible] */
+ *                  [--numerics reproducible] [--gpu WHICH] [--expect-subgroup N] [--match TEXT]
+ *
+ * With a GPU it checks the vulkan variants alone, and otherwise all the others. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "dispatch/gpu.h"
 #include "dispatch/policy.h"
 #include "tests/support/flags.h"
 #include "tuner/measure/fences.h"
@@ -39,6 +42,8 @@ typedef struct harness {
     long seed;
     const char *op;
     const char *expected_isa;
+    const char *match; /* a part of the names of the variants to check */
+    const wn_gpu_info *gpu;
     const wn_fences *fences;
     long *checks; /* per entry */
     long checked, failed;
@@ -76,9 +81,14 @@ static bool check_choice(harness *h, const wn_problem *problem, const wn_choice 
     return true;
 }
 
+static bool is_wanted(const harness *h, const wn_entry *entry) {
+    const bool possible = !strstr(entry->name, "coopmat") || (h->gpu && h->gpu->half_matrix.rows);
+    return wn_runs_on_gpu(entry) == (h->gpu != NULL) && strstr(entry->name, h->match) && possible;
+}
+
 static bool lacks_checks(const harness *h, const wn_entry *entry) {
     /* Under reproducible numerics, many variants are admitted for no small problem. */
-    return entry->available && h->context->setting.numerics != WN_NUMERICS_REPRODUCIBLE &&
+    return is_wanted(h, entry) && entry->available && h->context->setting.numerics != WN_NUMERICS_REPRODUCIBLE &&
            !wn_entry_refusal(h->context, entry) && *checks_of(h, entry) < LEAST_CHECKS;
 }
 
@@ -92,10 +102,11 @@ static void check_problem(harness *h, const wn_op *op, wn_dtype dtype, wn_random
     wn_case *subject = NULL;
     const wn_entry_range entries = wn_context_entries(h->context, op);
     for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
-        const size_t count = only_lacking && !lacks_checks(h, entry) ? 0 : wn_choice_count(h->context, entry);
+        const size_t count =
+            (only_lacking ? lacks_checks : is_wanted)(h, entry) ? wn_choice_count(h->context, entry) : 0;
         /* A prime step from a random start meets each choice once. */
         const size_t start = (size_t)wn_random_int(random, 0, 1 << 20);
-        int left = entry->threaded ? 1 : CHOICES_PER_PROBLEM;
+        int left = entry->threaded || h->gpu ? 1 : CHOICES_PER_PROBLEM;
         for (size_t i = 0; i < count && left > 0; i++) {
             const wn_choice choice = wn_choice_at(h->context, entry, (start + i * 7919) % count);
             left -= check_choice(h, &problem, &choice, random, &subject);
@@ -153,10 +164,23 @@ static bool read_numerics(const char *name, wn_numerics *numerics) {
     return strcmp(name, wn_numerics_name(*numerics)) == 0;
 }
 
+static bool take_gpu(harness *h, long subgroup) {
+    const char *refusal = wn_gpu_refusal(h->context);
+    if (refusal) {
+        printf("FAILED: a shader %s\n", refusal);
+        return false;
+    }
+    h->gpu = wn_context_gpu(h->context)->picked;
+    printf("GPU: %s, %s, subgroups of %d\n", h->gpu->name, h->gpu->driver, h->gpu->subgroup);
+    if (subgroup && h->gpu->subgroup != subgroup)
+        printf("FAILED: its subgroups are not of %ld\n", subgroup);
+    return !subgroup || h->gpu->subgroup == subgroup;
+}
+
 int main(int argc, char **argv) {
-    harness h = {.problems = 12, .seed = 1};
-    long fences = FENCES, flush_denormals = 0;
-    const char *numerics = "fast";
+    harness h = {.problems = 12, .seed = 1, .match = ""};
+    long fences = FENCES, flush_denormals = 0, subgroup = 0;
+    const char *numerics = "fast", *gpu = "none";
     const flag flags[] = {{"--problems", &h.problems},
                           {"--seed", &h.seed},
                           {"--op", .text = &h.op},
@@ -164,14 +188,20 @@ int main(int argc, char **argv) {
                           {"--fences", &fences},
                           {"--flush-denormals", &flush_denormals},
                           {"--numerics", .text = &numerics},
+                          {"--gpu", .text = &gpu},
+                          {"--expect-subgroup", &subgroup},
+                          {"--match", .text = &h.match},
                           {0}};
     wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
     if (!read_flags(flags, argc, argv) || !read_numerics(numerics, &options.numerics)) {
         fprintf(stderr, "usage: check-variants [--problems N] [--seed N] [--op NAME] [--expect-isa NAME] [--fences 0]\n"
-                        "       [--flush-denormals 1] [--numerics reproducible]\n");
+                        "       [--flush-denormals 1] [--numerics reproducible] [--gpu WHICH] [--expect-subgroup N] "
+                        "[--match TEXT]\n");
         return 2;
     }
+    setvbuf(stdout, NULL, _IOLBF, 0); /* so that a crash loses nothing */
     options.threads = THREADS;
+    options.gpu = gpu;
     options.flush_denormals = flush_denormals != 0;
     h.fences = fences ? wn_page_fences() : NULL;
 #ifdef WN_TEST_WIDE_ISA
@@ -184,6 +214,8 @@ int main(int argc, char **argv) {
         fprintf(stderr, "%s\n", error.message);
         return 1;
     }
+    if (strcmp(gpu, "none") != 0 && !take_gpu(&h, subgroup))
+        return 1;
     h.checks = calloc(h.context->entries.count, sizeof *h.checks);
     if (!h.checks)
         return 1;

@@ -186,7 +186,16 @@ static void perform(const stage *s) {
         wn_reject(a, WN_OUTCOME_FAILED, "%s", error.message);
 }
 
+static wn_status audit(const wn_attempt *a, wn_error *error) {
+    if (!wn_plan_is_on_gpu(a->plan))
+        return WN_OK;
+    wn_problem simple = *a->trial->problem;
+    wn_problem_simplify(&simple);
+    return wn_plan_wrap(a->plan, &simple, &(wn_audit){a->shared, a->placing == WN_PLACE_SHIFTED}, error);
+}
+
 wn_status wn_attempt_run(const wn_attempt *a, wn_error *error) {
+    WN_TRY(audit(a, error));
     stage s = {a, wn_case_site(a->subject, a->placing, WN_POISON)};
     const bool set = set_stage(&s);
     if (set)

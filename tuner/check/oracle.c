@@ -18,8 +18,11 @@ static wn_status open_solver(const wn_question *question, const wn_choice *choic
     wn_constant constants[WN_MAX_INPUTS];
     for (int i = 0; i < WN_MAX_INPUTS; i++)
         constants[i] = (wn_constant){.id = (uint64_t)i, .data = question->inputs[i], .lasting = true};
-    const wn_plan_request request = {
-        .problem = &question->problem, .choice = choice, .reference = !choice, .constants = constants};
+    const wn_plan_request request = {.problem = &question->problem,
+                                     .choice = choice,
+                                     .reference = !choice,
+                                     .constants = constants,
+                                     .side = WN_SIDE_CPU};
     *s = (solver){0};
     WN_TRY(wn_plan_build(question->context, &request, &s->plan, error));
     s->scratch = wn_allocate(&question->context->allocator, wn_plan_scratch_size(s->plan));
@@ -156,7 +159,7 @@ static bool find_witness(const wn_question *question, double most_cycles, wn_cho
     const bool wider = is_widened(question);
     bool found = false;
     for (const wn_entry *entry = entries.items; entry < entries.items + entries.count; entry++) {
-        const bool fit = entry->available && !entry->threaded && !entry->reference &&
+        const bool fit = entry->available && !entry->threaded && !entry->reference && !wn_runs_on_gpu(entry) &&
                          (entry->family != WN_FAMILY_PLUGIN || entry->parts) &&
                          entry->variant->numerics != WN_NUMERICS_FAST && (wider || entry->variant != question->party);
         for (size_t i = 0; fit && i < wn_choice_count(context, entry); i++) {

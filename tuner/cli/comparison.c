@@ -39,6 +39,8 @@ static const char *meaning_of(const char *decision) {
         {"not_faster", "the winners gain nothing together, so it keeps the defaults"},
         {"same_program", "the defaults are the fastest"},
         {"memory_limit", "no faster, but it keeps the memory limit by itself"},
+        {"gpu_faster", "the GPU's stretches stay"},
+        {"cpu_faster", "the GPU gains nothing, so it stays on the CPU"},
         {"outputs_differ", "it went back to the defaults"},
         {"failed", "it went back to the defaults"},
         {"unconfirmed", "UNCONFIRMED"},
@@ -50,7 +52,10 @@ static const char *meaning_of(const char *decision) {
 }
 
 void wn_print_comparison(const json_t *row) {
-    wn_say(stdout, "untuned %s, tuned %s", wn_time_phrase(wn_figure_at(row, "default_us")).text,
+    const char *leader = wn_text_at(row, "leader");
+    const bool placed = leader && strcmp(leader, "placed") == 0;
+    wn_say(stdout, "%s %s, %s %s", placed ? "on the CPU" : "untuned",
+           wn_time_phrase(wn_figure_at(row, "default_us")).text, placed ? "placed" : "tuned",
            wn_time_phrase(wn_figure_at(row, "tuned_us")).text);
     const double low = wn_figure_at(row, "speedup_low"), high = wn_figure_at(row, "speedup_high");
     if (isfinite(wn_figure_at(row, "speedup")) && low != high)

@@ -1,7 +1,9 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "dispatch/gpu.h"
 #include "tuner/cli/device.h"
+#include "tuner/cli/gpu.h"
 #include "tuner/measure/counters.h"
 #include "tuner/measure/hazards.h"
 #include "tuner/measure/roofline.h"
@@ -9,6 +11,7 @@
 static const wn_option options[] = {
     WN_OPTION("db", "FILE", TEXT, db, "take the device's name from here (default: $WINNOW_DB, then winnow.db)"),
     WN_OPTION("cores", "KIND|SET", TEXT, cores, "measure these cores: big, little, or a set such as 4-7"),
+    WN_GPU_OPTION,
 };
 
 static json_t *known(int64_t value) {
@@ -106,6 +109,17 @@ static wn_status describe_counters(const wn_counters *counters, json_t *report, 
     return WN_OK;
 }
 
+static wn_status describe_gpus(const wn_context *context, json_t *report, wn_error *error) {
+    const wn_gpu_link *link = wn_context_gpu(context);
+    WN_TRY(wn_json_set(report, "gpus", json_array(), error));
+    for (const wn_gpu_info *gpu = link->infos; gpu < link->infos + link->count; gpu++) {
+        json_t *row = wn_describe_gpu(gpu);
+        WN_TRY(wn_json_append(json_object_get(report, "gpus"), row, error));
+        WN_TRY(wn_json_set(row, "picked", json_boolean(gpu == link->picked), error));
+    }
+    return wn_json_set(report, "no_gpu", wn_json_text(link->picked ? NULL : link->absence), error);
+}
+
 static wn_status examine(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_session_start(session, error));
     const wn_context *context = session->context;
@@ -126,6 +140,7 @@ static wn_status examine(wn_session *session, json_t *report, wn_error *error) {
     status = describe_counters(&counters, report, error);
     wn_counters_close(&counters);
     WN_TRY(status);
+    WN_TRY(describe_gpus(context, report, error));
     return describe_rooflines(context, report, error);
 }
 
@@ -174,6 +189,24 @@ static void print_roofline(const json_t *json) {
     putchar('\n');
 }
 
+static void print_gpus(const json_t *report) {
+    const json_t *gpus = json_object_get(report, "gpus");
+    for (size_t i = 0; i < json_array_size(gpus); i++) {
+        const json_t *gpu = json_array_get(gpus, i);
+        printf("GPU %-5zu ", i);
+        wn_print_gpu(gpu);
+        if (wn_text_at(gpu, "unusable"))
+            printf("\n          it %s\n", wn_text_at(gpu, "unusable"));
+        else
+            printf("\n          subgroups of %lld, %s cooperative matrices, %s memory%s\n",
+                   wn_count_at(gpu, "subgroup"), json_is_array(json_object_get(gpu, "f16_matrix")) ? "with" : "without",
+                   wn_flag_at(gpu, "unified") ? "unified" : "its own",
+                   wn_flag_at(gpu, "picked") ? "; this one is used" : "");
+    }
+    if (wn_text_at(report, "no_gpu"))
+        wn_say(stdout, "no GPU    a shader %s\n", wn_text_at(report, "no_gpu"));
+}
+
 static void print_each(const json_t *rows, void (*print)(const json_t *row)) {
     for (size_t i = 0; i < json_array_size(rows); i++)
         print(json_array_get(rows, i));
@@ -191,6 +224,7 @@ static void print_examination(const json_t *report) {
     print_each(json_object_get(topology, "kinds"), print_kind);
     printf("usable    %lld of the CPUs %s\n", wn_count_at(report, "usable_cpus"), wn_text_at(topology, "allowed_cpus"));
     print_each(json_object_get(report, "rooflines"), print_roofline);
+    print_gpus(report);
     printf("counters  %s\n", wn_list_phrase(json_object_get(counters, "available")).text);
     if (wn_text_at(counters, "reason")) {
         printf("          missing: %s; tuning works without them\n",
@@ -204,7 +238,7 @@ static void print_examination(const json_t *report) {
 const wn_command wn_command_doctor = {
     .name = "doctor",
     .operands = "",
-    .summary = "Describe the device, its counters, and what will disturb timing.",
+    .summary = "Describe the device, its GPUs and counters, and what will disturb timing.",
     .options = WN_LIST(options),
     .run = examine,
     .print = print_examination,

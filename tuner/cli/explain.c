@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "dispatch/gpu.h"
 #include "dispatch/lineup.h"
+#include "dispatch/winner.h"
 #include "tuner/cli/device.h"
 
 static const wn_option options[] = {
@@ -31,17 +33,19 @@ static wn_status add_evidence(wn_session *session, const wn_plan_info *info, boo
     WN_TRY(wn_problem_scan(context->ops, context->op_count, info->problem, &problem, error));
     if (info->source == WN_SOURCE_RULE)
         return wn_explain_rule(session, &problem, streamed, row, error);
-    wn_setting setting = context->setting;
-    setting.streamed = streamed;
+    const wn_setting setting = wn_cpu_setting(context, streamed);
+    const bool on_gpu = info->family == WN_FAMILY_VULKAN, resident = strcmp(info->reason, WN_BEAT_THE_CPU) != 0;
+    const wn_row_range rows = wn_section_rows(&context->section, WN_ROW_WINNER, info->key);
     wn_table_row winner;
-    if (!wn_section_find(&context->section, WN_ROW_WINNER, info->key, &setting, &winner))
+    if (on_gpu ? !wn_find_gpu_row(context, rows, streamed, resident, &winner)
+               : !wn_section_find(&context->section, WN_ROW_WINNER, info->key, &setting, &winner))
         return WN_OK;
     wn_race_record race;
     WN_TRY(wn_db_find_race(session->db, &context->device, info->key, &winner.setting, &session->pool, &race, error));
     if (!race.winner)
         return WN_OK;
     WN_TRY(wn_explain_race(&race, row, error));
-    return wn_explain_bound(session, &problem, &race, row, error);
+    return on_gpu ? WN_OK : wn_explain_bound(session, &problem, &race, row, error);
 }
 
 static wn_status describe_plan(wn_session *session, const wn_plan_info *info, bool streamed, json_t *rows, json_t **row,

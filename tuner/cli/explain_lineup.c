@@ -8,7 +8,7 @@
 enum { TRIALS_SHOWN = 4 };
 
 static bool is_decided_by(const wn_plan *plan, const wn_lineup *lineup) {
-    bool decided = strcmp(plan->info.reason, lineup->reason) == 0;
+    bool decided = strcmp(plan->info.reason, lineup->reason) == 0 || (lineup->setting.gpu && wn_plan_is_on_gpu(plan));
     for (size_t i = 0; i < plan->children.count; i++)
         decided |= strcmp(plan->children.items[i].reason, lineup->reason) == 0;
     return decided;

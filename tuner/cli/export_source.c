@@ -40,7 +40,7 @@ typedef struct lister {
     bool declaring;
     const char *condition; /* goes before the next item */
     json_t *variants;
-    bool threaded, refused;
+    bool threaded, shaded, refused;
 } lister;
 
 static void put_item(lister *self, const char *kind, const char *id) {
@@ -114,6 +114,14 @@ static void list_variants(lister *self) {
         if (catalog->variants[i]->family == WN_FAMILY_PORTABLE)
             put_variant(self, catalog->variants[i], "portable", strchr(catalog->variants[i]->name, '.'));
     for_each_isa(self, list_isa);
+    self->condition = self->declaring ? NULL : "#ifndef WN_NO_VULKAN";
+    for (size_t i = 0; i < catalog->variant_count; i++)
+        if (catalog->variants[i]->family == WN_FAMILY_VULKAN)
+            put_variant(self, catalog->variants[i], "vulkan", strchr(catalog->variants[i]->name, '.'));
+    self->shaded = !self->declaring && !self->condition;
+    if (self->shaded)
+        fprintf(self->file, "#endif\n");
+    self->condition = NULL;
 }
 
 static void list_extras_of(lister *self, const char *isa) {
@@ -164,12 +172,16 @@ wn_status wn_write_usage_source(FILE *file, const wn_context *context, const wn_
     write_list(&self, "wn_op", "ops", list_ops);
     write_list(&self, "wn_variant", "variants", list_variants);
     write_list(&self, "wn_extras", "wn_exported_extras", list_extras);
-    fprintf(file,
-            "\n#if %d && !defined(WN_NO_OPENMP)\nextern const wn_team wn_openmp_team;\n#define TEAM &wn_openmp_team\n"
-            "#else\n#define TEAM NULL\n#endif\n\nconst wn_catalog *wn_builtin_catalog(void) {\n"
-            "    static const wn_catalog catalog = {sizeof catalog, WN_LIST(ops), WN_LIST(variants), NULL, 0, TEAM};\n"
-            "    return &catalog;\n}\n",
-            self.threaded);
+    fprintf(
+        file,
+        "\n#if %d && !defined(WN_NO_OPENMP)\nextern const wn_team wn_openmp_team;\n#define TEAM &wn_openmp_team\n"
+        "#else\n#define TEAM NULL\n#endif\n"
+        "#if %d && !defined(WN_NO_VULKAN)\nextern const wn_gpu_driver wn_vulkan_driver;\n#define GPU "
+        "&wn_vulkan_driver\n"
+        "#else\n#define GPU NULL\n#endif\n\nconst wn_catalog *wn_builtin_catalog(void) {\n"
+        "    static const wn_catalog catalog = {sizeof catalog, WN_LIST(ops), WN_LIST(variants), NULL, 0, TEAM, GPU};\n"
+        "    return &catalog;\n}\n",
+        self.threaded, self.shaded);
     if (usage->has_model) {
         write_list(&self, "wn_reader", "wn_linked_readers", list_readers);
         write_list(&self, "wn_tflite_row", "wn_linked_importers", list_importers);

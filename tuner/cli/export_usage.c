@@ -32,7 +32,8 @@ static void keep_choice(wn_usage *usage, const char *problem, const char *choice
     keep(usage, "planned", problem);
     keep(usage, "variant", choice);
     const char *dtype = problem + strcspn(problem, " "), *isa = strchr(choice, '.');
-    if (isa && !wn_scan_literal(&dtype, " i8") && !wn_scan_literal(&dtype, " u8"))
+    if (isa && strncmp(choice, "vulkan.", strlen("vulkan.")) != 0 && !wn_scan_literal(&dtype, " i8") &&
+        !wn_scan_literal(&dtype, " u8"))
         keep(usage, "extras", isa + 1);
 }
 
@@ -101,6 +102,7 @@ static wn_status keep_targets(const wn_session *session, const wn_table *table, 
     options.core_kind = setting->core_kind;
     options.numerics = setting->numerics;
     options.paced = setting->paced;
+    options.gpu = "none";
     wn_context *context;
     WN_TRY(wn_context_create_for(&options, device, &context, error));
     context->listener = &(wn_listener){keep, usage};
@@ -122,7 +124,7 @@ static void keep_row(wn_usage *usage, const wn_table_row *row) {
         keep_choice(usage, row->key, ++space);
 }
 
-/* Where planning here cannot tell which of a section's choices will run, all are kept. */
+/* Where planning here cannot tell which of a section's choices will run, all are kept. So it is with a GPU's. */
 static wn_status keep_section(const wn_session *session, const wn_table *table, size_t index, wn_usage *usage,
                               wn_error *error) {
     wn_device device;
@@ -139,9 +141,10 @@ static wn_status keep_section(const wn_session *session, const wn_table *table, 
             WN_TRY(keep_targets(session, table, &device, &setting, usage, error));
         keep(usage, "setting", id);
     }
-    for (size_t i = 0; (!foreseen || usage->all_ops) && i < section.count; i++) {
+    for (size_t i = 0; i < section.count; i++) {
         const wn_table_row row = wn_section_row(&section, i);
-        keep_row(usage, &row);
+        if (!foreseen || usage->all_ops || row.setting.gpu)
+            keep_row(usage, &row);
     }
     return WN_OK;
 }

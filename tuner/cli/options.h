@@ -25,7 +25,7 @@ typedef struct wn_thread_counts {
 /* What was not given is 0. */
 typedef struct wn_arguments {
     bool help, json, untuned, exhaustive, again, flush_denormals, by_node, strict, require_tuned, only_used;
-    const char *db, *output_dir, *profile, *require, *device, *cores, *table, *output, *format;
+    const char *db, *output_dir, *profile, *require, *device, *cores, *table, *output, *format, *gpu;
     wn_family family;
     wn_numerics numerics;
     wn_thread_counts threads;
@@ -66,13 +66,17 @@ typedef struct wn_option {
 #define WN_TIMEOUT_OPTION                                                                                              \
     WN_OPTION("timeout", "TIME", DURATION, timeout, "when a choice counts as hung (default: 10s, more for large work)")
 
+#define WN_GPU_OPTION                                                                                                  \
+    WN_OPTION("gpu", "WHICH", TEXT, gpu,                                                                               \
+              "by number, kind or name; any or none (default: the best that is not software)")
+
 /* For each command that plans: what may run, and where. */
 #define WN_POLICY_OPTIONS                                                                                              \
     WN_OPTION("numerics", "KIND", NUMERICS, numerics, "reproducible, standard or fast (default: standard)"),           \
         WN_OPTION("max-memory", "SIZE", SIZE, max_memory, "the most for scratch plus packed weights, as in 64MiB"),    \
         WN_OPTION("flush-denormals", NULL, FLAG, flush_denormals, "take denormal numbers as 0 during a run"),          \
         WN_OPTION("pin", "PATTERN", REPEATED, pins, "use these variants wherever they accept a problem"),              \
-        WN_OPTION("ban", "PATTERN", REPEATED, bans, "never use these variants"),                                       \
+        WN_OPTION("ban", "PATTERN", REPEATED, bans, "never use these variants"), WN_GPU_OPTION,                        \
         WN_OPTION("cores", "KIND|SET", TEXT, cores, "keep to these cores: big, little, or a set such as 4-7")
 
 #define WN_PERIOD_OPTION                                                                                               \

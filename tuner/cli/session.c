@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "dispatch/gpu.h"
 #include "tuner/cli/device.h"
+#include "tuner/cli/gpu.h"
 #include "tuner/search/candidates.h"
 
 void wn_session_release(wn_session *session) {
@@ -54,6 +56,7 @@ wn_status wn_session_make_context(const wn_session *session, const wn_table *tab
     options.paced = arguments->period > 0;
     options.flush_denormals = arguments->flush_denormals;
     options.strict = arguments->strict;
+    options.gpu = wn_gpu_wish(arguments->gpu, arguments->family);
     return wn_context_create_for(&options, session->device, context, error);
 }
 
@@ -99,13 +102,14 @@ wn_status wn_session_start_tuned(wn_session *session, wn_error *error) {
     WN_TRY(wn_session_take_cores(session, error));
     WN_TRY(wn_session_make_context(session, session->table, arguments->family, &session->context, error));
     WN_TRY(wn_warn_of_other_devices(session, error));
+    WN_TRY(wn_session_require_gpu(session, error));
     return wn_targets_open(session, error);
 }
 
 wn_status wn_session_require_family(const wn_session *session, wn_error *error) {
     const wn_context *context = session->context;
     const wn_family family = session->arguments.family;
-    if (family == WN_FAMILY_ANY)
+    if (family == WN_FAMILY_ANY || family == WN_FAMILY_VULKAN) /* see wn_session_find_gpu */
         return WN_OK;
     for (size_t i = 0; i < context->entries.count; i++)
         if (wn_entry_competes(context, &context->entries.items[i], family))

@@ -1,8 +1,9 @@
-/* `winnow tune` shares its budget between thread counts, and each one's share between the phases. */
+/* `winnow tune` shares its budget between thread counts and the GPU, and each one's share between the phases. */
 #include "tuner/cli/tune.h"
 
 #include "db/devices.h"
 #include "dispatch/policy.h"
+#include "tuner/cli/gpu.h"
 #include "tuner/cli/output.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/emulator.h"
@@ -18,6 +19,9 @@
 
 /* One thread that was not asked for gets this much of the time that each other count gets. */
 #define UNASKED_WEIGHT 0.5
+
+/* The same for placing work between the GPU and one count of threads. */
+#define PLACING_WEIGHT 0.25
 
 /* Less than this is not worth going round again for. */
 #define MIN_ROUND_SECONDS 0.5
@@ -40,21 +44,25 @@ static const wn_option options[] = {
     WN_MODEL_OPTIONS,
 };
 
-/* The tuning for one thread count. */
+/* The tuning for one thread count, or for the GPU, or of the two against each other. */
 typedef struct stage {
     wn_context *context;
     wn_tuning tuning;
     wn_phase phase;
     double weight;
+    wn_sides sides;
 } stage;
 
 typedef struct tour {
     wn_session *session;
     wn_progress progress;
     bool has_model, has_range;
-    uint64_t request;                       /* stands for the command, so that --again can resume */
-    stage stages[WN_MAX_THREAD_COUNTS + 1]; /* fewest threads first */
-    size_t count;
+    uint64_t request;       /* stands for the command, so that --again can resume */
+    const wn_gpu_info *gpu; /* NULL if none is tuned */
+    wn_tolls tolls;
+    /* The CPU's, fewest threads first; then the GPU's; then one that places work for each of the CPU's. */
+    stage stages[2 * (WN_MAX_THREAD_COUNTS + 1) + 1];
+    size_t count, cpu_count;
     int round;
 } tour;
 
@@ -101,6 +109,24 @@ static wn_status add_stage(tour *self, int threads, double weight, int64_t stale
     return added->phase.report ? WN_OK : wn_out_of_memory(error);
 }
 
+static wn_status add_gpu_stages(tour *self, int64_t stale, wn_error *error) {
+    WN_TRY(wn_db_add_gpu(self->session->db, &self->session->context->device, self->gpu, &self->tolls, error));
+    WN_TRY(add_stage(self, 1, 1, stale, error));
+    stage *resident = &self->stages[self->cpu_count];
+    resident->context->setting.gpu = self->gpu->id;
+    resident->context->setting.resident = true;
+    for (size_t i = 0; i < self->cpu_count; i++) {
+        const stage *cpu = &self->stages[i];
+        stage *placing = &self->stages[self->count];
+        WN_TRY(add_stage(self, cpu->context->setting.threads, PLACING_WEIGHT * cpu->weight, stale, error));
+        placing->context->setting.gpu = self->gpu->id;
+        placing->sides = (wn_sides){&cpu->tuning, &resident->tuning, self->tolls};
+        placing->phase.sides = &placing->sides;
+        placing->tuning.lone = true;
+    }
+    return WN_OK;
+}
+
 static wn_status add_stages(tour *self, wn_error *error) {
     wn_session *session = self->session;
     wn_thread_counts asked = session->arguments.threads;
@@ -109,10 +135,25 @@ static wn_status add_stages(tour *self, wn_error *error) {
     int64_t stale = 0;
     if (session->arguments.again)
         WN_TRY(wn_db_begin_afresh(session->db, &session->context->device, self->request, &stale, error));
+    if (session->arguments.family == WN_FAMILY_VULKAN)
+        return add_gpu_stages(self, stale, error);
     if (asked.items[0] > 1 && session->arguments.family != WN_FAMILY_OPENMP)
         WN_TRY(add_stage(self, 1, UNASKED_WEIGHT, stale, error));
     for (size_t i = 0; i < asked.count; i++)
         WN_TRY(add_stage(self, asked.items[i], 1, stale, error));
+    self->cpu_count = self->count;
+    return self->gpu ? add_gpu_stages(self, stale, error) : WN_OK;
+}
+
+/* It has to be done again while either side may yet find other winners. */
+static wn_status run_placing(const tour *self, wn_phase *phase, wn_error *error) {
+    WN_TRY(wn_place_problems(phase, error));
+    if (self->has_model)
+        WN_TRY(wn_tune_models(phase, error));
+    for (const stage *side = self->stages; side <= self->stages + self->cpu_count; side++)
+        if (&side->tuning == phase->sides->cpu || &side->tuning == phase->sides->gpu)
+            phase->complete &= side->phase.complete;
+    wn_worker_stop(&phase->tuning->worker);
     return WN_OK;
 }
 
@@ -121,16 +162,22 @@ static wn_status run_phases(const tour *self, wn_phase *phase, double deadline, 
     wn_worker *worker = &phase->tuning->worker;
     phase->complete = true;
     WN_TRY(wn_json_set(phase->report, "targets", json_array(), error));
+    worker->deadline = deadline;
+    if (phase->sides)
+        return run_placing(self, phase, error);
+    /* The GPU gets no rules, and its models are confirmed where they are placed, unless it has all of them. */
+    const bool on_gpu = phase->tuning->context->setting.resident;
+    const bool has_range = self->has_range && !on_gpu, has_model = self->has_model && !(on_gpu && self->cpu_count);
     const double most = (deadline - wn_now()) * (self->round ? 1 : MODELS_SHARE);
-    const double kept_back = self->has_model ? fmin(wn_models_seconds(phase), most) : 0;
+    const double kept_back = has_model ? fmin(wn_models_seconds(phase), most) : 0;
     const double searched = deadline - fmax(kept_back, 0);
-    worker->deadline = self->has_range ? wn_now() + (searched - wn_now()) * LANDMARKS_SHARE : searched;
+    worker->deadline = has_range ? wn_now() + (searched - wn_now()) * LANDMARKS_SHARE : searched;
     WN_TRY((self->session->target_count ? wn_tune_problems : wn_tune_sweep)(phase, error));
     worker->deadline = searched;
-    if (self->has_range)
+    if (has_range)
         WN_TRY(wn_tune_ranges(phase, error));
     worker->deadline = deadline;
-    if (self->has_model)
+    if (has_model)
         WN_TRY(wn_tune_models(phase, error));
     wn_worker_stop(worker);
     return WN_OK;
@@ -160,9 +207,9 @@ static wn_status run_stages(tour *self, double deadline, wn_error *error) {
                 continue;
             const double share = fmax(deadline - wn_now(), 0) * next->weight / weight_left;
             weight_left -= next->weight;
-            if (self->round == 0)
+            if (self->round == 0 && !next->context->setting.gpu)
                 WN_TRY(run_with_roofline(self, &next->phase, wn_now() + share, error));
-            else if (share >= MIN_ROUND_SECONDS && !wn_interrupted())
+            else if (self->round == 0 || (share >= MIN_ROUND_SECONDS && !wn_interrupted()))
                 WN_TRY(run_phases(self, &next->phase, wn_now() + share, error));
         }
     }
@@ -176,7 +223,22 @@ static json_t *sum_of(const json_t *rows, const char *field) {
     return wn_json_figure(sum);
 }
 
-/* The report is that of the largest thread count, with the others' in a list. */
+static wn_status report_gpu(const tour *self, json_t *report, wn_error *error) {
+    json_t *gpu = self->gpu ? wn_describe_gpu(self->gpu) : json_null();
+    WN_TRY(wn_json_set(report, "gpu", gpu, error));
+    if (!self->gpu)
+        return WN_OK;
+    WN_TRY(wn_json_set(gpu, "submit_us", wn_json_figure(self->tolls.submit * 1e6), error));
+    WN_TRY(wn_json_set(gpu, "upload_gbps", wn_json_figure(1e-9 / self->tolls.upload), error));
+    WN_TRY(wn_json_set(gpu, "download_gbps", wn_json_figure(1e-9 / self->tolls.download), error));
+    WN_TRY(wn_json_set(gpu, "shaders", json_incref(self->stages[self->cpu_count].phase.report), error));
+    WN_TRY(wn_json_set(gpu, "placements", json_array(), error));
+    for (size_t i = self->cpu_count + 1; i < self->count; i++)
+        WN_TRY(wn_json_append(json_object_get(gpu, "placements"), json_incref(self->stages[i].phase.report), error));
+    return WN_OK;
+}
+
+/* The report is that of the largest thread count, with the others' in a list; or the GPU's, if only that is tuned. */
 static wn_status report_stages(const tour *self, json_t *report, wn_error *error) {
     bool complete = true;
     WN_TRY(wn_json_set(report, "fewer_threads", json_array(), error));
@@ -186,11 +248,12 @@ static wn_status report_stages(const tour *self, json_t *report, wn_error *error
         WN_TRY(wn_json_set(own, "default_us", sum_of(json_object_get(own, "targets"), "default_us"), error));
         WN_TRY(wn_json_set(own, "tuned_us", sum_of(json_object_get(own, "targets"), "tuned_us"), error));
         complete &= each->phase.complete;
-        if (each + 1 < self->stages + self->count)
+        if (each + 1 < self->stages + self->cpu_count)
             WN_TRY(wn_json_append(json_object_get(report, "fewer_threads"), json_incref(own), error));
-        else if (json_object_update(report, own) != 0)
-            return wn_out_of_memory(error);
     }
+    if (json_object_update(report, self->stages[self->cpu_count ? self->cpu_count - 1 : 0].phase.report) != 0)
+        return wn_out_of_memory(error);
+    WN_TRY(report_gpu(self, report, error));
     WN_TRY(wn_json_set(report, "complete", json_boolean(complete), error));
     WN_TRY(wn_json_set(report, "interrupted", json_boolean(wn_interrupted()), error));
     WN_TRY(wn_json_set(report, "database", wn_json_text(wn_db_path(self->session->db)), error));
@@ -208,7 +271,7 @@ static void warn_of_limits(const tour *self) {
     size_t races = 0;
     for (size_t i = 0; i < self->count; i++)
         races += self->stages[i].tuning.races;
-    if (option && races)
+    if (option && races && self->cpu_count)
         fprintf(stderr,
                 "winnow: these winners also serve runs without --%s, and may be slower than untuned there; before such "
                 "a run, tune without it\n",
@@ -245,6 +308,11 @@ static wn_status tune(wn_session *session, json_t *report, wn_error *error) {
         WN_TRY(wn_check_device_name(session->arguments.device, error));
     wn_targets_keep_landmarks(session);
     WN_TRY(wn_session_gather(session, error));
+    if (session->target_count)
+        WN_TRY(wn_session_find_gpu(session, &self.gpu, &self.tolls, error));
+    else if (session->arguments.family == WN_FAMILY_VULKAN)
+        return wn_fail(error, WN_ERROR_ARGUMENT,
+                       "--family vulkan needs a target: only the CPU is profiled without one");
     wn_catch_interrupts();
     WN_TRY(wn_db_open(&session->allocator, wn_session_db_path(session), WN_DB_WRITE, &session->db, error));
     wn_db_set_emulated(session->db, wn_is_emulated());

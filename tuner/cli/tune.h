@@ -4,7 +4,7 @@
 
 #include "tuner/cli/progress.h"
 #include "tuner/cli/session.h"
-#include "tuner/search/tuning.h"
+#include "tuner/search/lineups/duel.h"
 
 /* A phase works until tuning->worker.deadline, which it may bring forward for a while. It may be called again with more
  * time, and then goes on and replaces its part of the report. */
@@ -12,8 +12,9 @@ typedef struct wn_phase {
     wn_session *session; /* its context, and so its targets' models, may have another thread count than the tuning's */
     wn_tuning *tuning;
     wn_progress *progress;
-    json_t *report; /* the object for this thread count */
-    bool complete;  /* true on entry; cleared by a phase that the deadline cut short */
+    json_t *report;        /* the object for this thread count */
+    bool complete;         /* true on entry; cleared by a phase that the deadline cut short */
+    const wn_sides *sides; /* where work is being placed between the CPU and the GPU; otherwise NULL */
 } wn_phase;
 
 /* In the order in which they run. */
@@ -21,6 +22,9 @@ wn_status wn_tune_problems(wn_phase *phase, wn_error *error); /* of the session'
 wn_status wn_tune_sweep(wn_phase *phase, wn_error *error);    /* only with no target; sets "sweep" */
 wn_status wn_tune_ranges(wn_phase *phase, wn_error *error);   /* only where a target has a range; sets "ranges" */
 wn_status wn_tune_models(wn_phase *phase, wn_error *error);   /* appends a row to "targets" for each model's binding */
+
+/* With sides: races the two sides' winners for each problem of the targets that are no models, transfers and all. */
+wn_status wn_place_problems(wn_phase *phase, wn_error *error);
 
 /* Adds what became of each problem, whichever phase tuned it, and a row of "targets" for each that is no model. */
 wn_status wn_report_problems(const wn_phase *phase, wn_error *error);

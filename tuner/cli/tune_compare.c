@@ -66,12 +66,16 @@ static forecast forecast_of(const wn_tuning *tuning, const wn_binding *binding) 
     return sum;
 }
 
+static const wn_tuning *timings_of(const wn_phase *phase) {
+    return phase->sides ? phase->sides->cpu : phase->tuning;
+}
+
 static double matches_seconds(const wn_phase *phase) {
     const wn_session *session = phase->session;
     double seconds = 0;
     for (const wn_target *target = session->targets; target < session->targets + session->target_count; target++)
         for (size_t i = 0; i < target->binding_count; i++)
-            seconds += forecast_of(phase->tuning, &target->bindings[i]).wanted;
+            seconds += forecast_of(timings_of(phase), &target->bindings[i]).wanted;
     return seconds;
 }
 
@@ -87,7 +91,7 @@ static wn_status report_match(wn_phase *phase, const wn_binding *binding, wn_mat
     wn_comparison *result = &match->result;
     const bool measured = isfinite(result->default_us);
     if (!measured) {
-        const forecast expected = forecast_of(phase->tuning, binding);
+        const forecast expected = forecast_of(timings_of(phase), binding);
         result->default_us = expected.default_seconds * 1e6;
         result->tuned_us = expected.tuned_seconds * 1e6;
     }
@@ -138,6 +142,7 @@ typedef struct season {
     wn_pool pool;  /* of the match in hand */
     double wanted; /* by the matches that are still to come */
     size_t done, total;
+    const wn_target *target;
 } season;
 
 static double take_share(season *self, double wanted) {
@@ -145,6 +150,23 @@ static double take_share(season *self, double wanted) {
     const double fair = left * wanted / fmax(self->wanted, wanted);
     self->wanted -= wanted;
     return fmin(left, fmax(fair, LEAST_SHARE * wanted));
+}
+
+static wn_status play_duel(const season *self, const wn_binding *binding, wn_match *match, wn_error *error) {
+    const wn_phase *phase = self->phase;
+    wn_instance draft;
+    wn_duel duel;
+    wn_status status = wn_instance_survey_lineup(&draft, &phase->session->allocator, self->target->model,
+                                                 binding->shapes, self->target->files, NULL, error);
+    if (status == WN_OK)
+        status = wn_arrange_duel(&self->drafter, phase->sides, draft.program, &duel, error);
+    wn_instance_release(&draft);
+    if (status != WN_OK)
+        return wn_worker_expired(&phase->tuning->worker) ? WN_OK : status;
+    match->duel = &duel;
+    status = wn_match_play(match, error);
+    match->duel = NULL;
+    return status;
 }
 
 /* With no siblings, it is reported as unconfirmed: for the reason given, or else for lack of time. */
@@ -155,7 +177,7 @@ static wn_status play(season *self, const wn_binding *binding, wn_siblings *sibl
     self->pool = (wn_pool){.allocator = &phase->session->allocator};
     self->drafter.problems = &binding->problems;
     self->drafter.pool = &self->pool;
-    const forecast expected = forecast_of(phase->tuning, binding);
+    const forecast expected = forecast_of(timings_of(phase), binding);
     /* The signature knows nothing of the data, so the user's own is always tried. */
     wn_match match = {&self->drafter,
                       siblings,
@@ -168,8 +190,11 @@ static wn_status play(season *self, const wn_binding *binding, wn_siblings *sibl
                       .failed = reason != NULL};
     match.result.detail = reason;
     wn_progress_clear(phase->progress);
-    wn_progress_show(phase->progress, self->done++, self->total, "comparing tuned with untuned: %s", binding->name);
-    wn_status status = siblings ? wn_match_play(&match, error) : WN_OK;
+    wn_progress_show(phase->progress, self->done++, self->total, "comparing %s: %s",
+                     phase->sides ? "the GPU with the CPU" : "tuned with untuned", binding->name);
+    wn_status status = WN_OK;
+    if (siblings)
+        status = phase->sides ? play_duel(self, binding, &match, error) : wn_match_play(&match, error);
     if (status == WN_OK && match.result.decision && !wn_worker_expired(&phase->tuning->worker))
         status = wn_siblings_settle(siblings, member, match.result.entries, error);
     if (status == WN_OK)
@@ -181,10 +206,11 @@ static wn_status play(season *self, const wn_binding *binding, wn_siblings *sibl
 static wn_status play_bindings(season *self, const wn_binding *const *bindings, const wn_bound_model *members,
                                size_t count, wn_error *error) {
     const wn_worker *worker = &self->phase->tuning->worker;
-    wn_siblings siblings;
+    wn_siblings siblings = {members, count, .pool.allocator = &self->phase->session->allocator};
     wn_error cause;
-    const wn_status started =
-        wn_siblings_start(&siblings, &self->drafter, members, count, self->phase->session->context->max_memory, &cause);
+    const wn_status started = self->phase->sides ? WN_OK
+                                                 : wn_siblings_start(&siblings, &self->drafter, members, count,
+                                                                     self->phase->session->context->max_memory, &cause);
     const char *reason = started == WN_OK || wn_worker_expired(worker) ? NULL : cause.message;
     wn_status status = WN_OK;
     if (reason && started != WN_ERROR_MEMORY)
@@ -202,6 +228,7 @@ static wn_status play_target(season *self, const wn_target *target, wn_error *er
     wn_bound_model *members = wn_pool_allocate(pool, target->binding_count + 1, sizeof *members);
     if (!bindings || !members)
         return wn_out_of_memory(error);
+    self->target = target;
     size_t count = 0;
     for (const wn_binding *binding = target->bindings; binding < target->bindings + target->binding_count; binding++) {
         bindings[count] = binding;

@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "tuner/cli/gpu.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/tune.h"
 
@@ -61,13 +62,17 @@ static void print_troubles(const json_t *report) {
     }
 }
 
-static void print_counts(const json_t *report) {
+static void print_counts(const json_t *report, bool on_gpu) {
     static const char *const others[][2] = {{"current", "already tuned"},  {"skipped", "skipped"},
                                             {"partial", "tuned in haste"}, {"declined", "with no choice in the family"},
                                             {"failed", "failed"},          {"children", "more tuned as children"}};
     const long long problems = wn_count_at(report, "problems"), threads = wn_count_at(report, "threads");
-    printf("%lld problem%s on %lld thread%s: %lld tuned", problems, problems == 1 ? "" : "s", threads,
-           threads == 1 ? "" : "s", wn_count_at(report, "tuned"));
+    printf("%lld problem%s on ", problems, problems == 1 ? "" : "s");
+    if (on_gpu)
+        printf("the GPU");
+    else
+        printf("%lld thread%s", threads, threads == 1 ? "" : "s");
+    printf(": %lld tuned", wn_count_at(report, "tuned"));
     for (size_t i = 0; i < WN_COUNT(others); i++)
         if (wn_count_at(report, others[i][0]))
             printf(", %lld %s", wn_count_at(report, others[i][0]), others[i][1]);
@@ -88,6 +93,7 @@ static void print_ending(const json_t *report) {
     long long done = wn_count_at(report, "races");
     for (size_t i = 0; i < json_array_size(fewer); i++)
         done += wn_count_at(json_array_get(fewer, i), "races");
+    done += wn_count_at(json_object_get(json_object_get(report, "gpu"), "shaders"), "races");
     wn_say(stdout, "%.1f s; results in %s\n", wn_figure_at(report, "seconds"), wn_text_at(report, "database"));
     if (wn_flag_at(report, "interrupted"))
         printf("Interrupted. The same command goes on from here.\n");
@@ -105,12 +111,7 @@ static void print_workload(const json_t *target) {
     putchar('\n');
 }
 
-static void print_stage(const json_t *report) {
-    print_troubles(report);
-    print_counts(report);
-    wn_print_sweep(report);
-    wn_print_ranges(report);
-    print_pace(report);
+static void print_targets(const json_t *report) {
     const json_t *targets = json_object_get(report, "targets");
     for (size_t i = 0; i < json_array_size(targets); i++) {
         const json_t *target = json_array_get(targets, i);
@@ -118,11 +119,52 @@ static void print_stage(const json_t *report) {
     }
 }
 
+static void print_stage(const json_t *report, bool on_gpu) {
+    print_troubles(report);
+    print_counts(report, on_gpu);
+    wn_print_sweep(report);
+    wn_print_ranges(report);
+    print_pace(report);
+    print_targets(report);
+}
+
+static void print_placement(const json_t *report) {
+    const json_t *results = json_object_get(report, "results");
+    const long long threads = wn_count_at(report, "threads");
+    size_t moved = 0;
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const char *family = wn_text_at(json_array_get(results, i), "family");
+        moved += family && strcmp(family, "vulkan") == 0;
+    }
+    printf("the GPU against %lld thread%s:", threads, threads == 1 ? "" : "s");
+    if (json_array_size(results))
+        printf(" with its transfers, it wins %zu of %zu problems", moved, json_array_size(results));
+    putchar('\n');
+    print_troubles(report);
+    print_targets(report);
+}
+
+static void print_gpu(const json_t *gpu) {
+    printf("GPU: ");
+    wn_print_gpu(gpu);
+    printf("\n     a submit takes %s; %.1f GB/s go up, and %.1f come down\n",
+           wn_time_phrase(wn_figure_at(gpu, "submit_us")).text, wn_figure_at(gpu, "upload_gbps"),
+           wn_figure_at(gpu, "download_gbps"));
+    print_stage(json_object_get(gpu, "shaders"), true);
+    const json_t *placements = json_object_get(gpu, "placements");
+    for (size_t i = 0; i < json_array_size(placements); i++)
+        print_placement(json_array_get(placements, i));
+}
+
 void wn_print_tuning(const json_t *report) {
     const json_t *fewer = json_object_get(report, "fewer_threads");
     print_winners(report);
     for (size_t i = 0; i < json_array_size(fewer); i++)
-        print_stage(json_array_get(fewer, i));
-    print_stage(report);
+        print_stage(json_array_get(fewer, i), false);
+    const json_t *gpu = json_object_get(report, "gpu");
+    if (!json_is_object(gpu) || json_array_size(json_object_get(gpu, "placements")))
+        print_stage(report, false);
+    if (json_is_object(gpu))
+        print_gpu(gpu);
     print_ending(report);
 }

@@ -17,13 +17,15 @@ static void show_progress(void *user, const wn_tuning *tuning, const wn_job *job
     if (activity ? !progress->live : progress->live || job->state != WN_JOB_TUNED)
         return;
     const size_t total = tuning->own_count, done = total - count_jobs(tuning, WN_JOB_SKIPPED, false);
-    const int threads = tuning->context->setting.threads;
+    char where[16] = "GPU";
+    if (!tuning->context->setting.gpu)
+        snprintf(where, sizeof where, "%dT", tuning->context->setting.threads);
     if (activity) {
-        wn_progress_show(progress, done, total, "%dT %-8s %s", threads, activity, job->item->text);
+        wn_progress_show(progress, done, total, "%s %-8s %s", where, activity, job->item->text);
         return;
     }
     const wn_race_record *race = &job->race;
-    wn_say(stderr, "[%zu/%zu] %.1fs %dT %s%s: %s -> %s, %s\n", done, total, wn_now() - progress->started, threads,
+    wn_say(stderr, "[%zu/%zu] %.1fs %s %s%s: %s -> %s, %s\n", done, total, wn_now() - progress->started, where,
            job->is_child ? "child " : "", job->item->text, wn_time_phrase(race->default_us).text,
            wn_time_phrase(race->winner_us).text, race->winner->choice);
 }
@@ -39,7 +41,26 @@ wn_status wn_tune_problems(wn_phase *phase, wn_error *error) {
 }
 
 static bool has_winner(const wn_job *job) {
-    return job->state == WN_JOB_TUNED || job->state == WN_JOB_CURRENT;
+    return job && (job->state == WN_JOB_TUNED || job->state == WN_JOB_CURRENT);
+}
+
+static wn_status place_problem(wn_phase *phase, const wn_workload_item *item, wn_error *error) {
+    const wn_job *cpu = wn_tuning_job(phase->sides->cpu, item), *gpu = wn_tuning_job(phase->sides->gpu, item), *job;
+    if (!has_winner(cpu) || !has_winner(gpu))
+        return WN_OK;
+    const char *const choices[] = {cpu->race.winner->choice, gpu->race.winner->choice};
+    const wn_wishes wishes = {WN_LIST(choices), .only = true, .challenge = true};
+    WN_TRY(wn_tune_one(phase->tuning, item->text, item->streamed, &wishes, &job, error));
+    phase->complete &= job->state != WN_JOB_SKIPPED;
+    return WN_OK;
+}
+
+wn_status wn_place_problems(wn_phase *phase, wn_error *error) {
+    const wn_session *session = phase->session;
+    for (const wn_target *target = session->targets; target < session->targets + session->target_count; target++)
+        for (size_t i = 0; !target->model && i < target->problems.count; i++)
+            WN_TRY(place_problem(phase, target->problems.items[i], error));
+    return WN_OK;
 }
 
 /* Of a race that was held now, and not read. */
@@ -108,15 +129,17 @@ wn_status wn_report_problems(const wn_phase *phase, wn_error *error) {
     WN_TRY(report_counts(tuning, report, error));
     WN_TRY(wn_json_set(report, "results", json_array(), error));
     WN_TRY(wn_json_set(report, "rejected", json_array(), error));
+    /* What no shader gets right stays on the CPU. */
+    const bool essential = !tuning->context->setting.gpu || tuning->family == WN_FAMILY_VULKAN;
     for (size_t i = 0; i < tuning->jobs.count; i++) {
         const wn_job *job = tuning->jobs.items[i];
-        session->failed |= job->state == WN_JOB_FAILED;
+        session->failed |= essential && job->state == WN_JOB_FAILED;
         if (job->count || job->state == WN_JOB_FAILED)
             WN_TRY(wn_json_append(json_object_get(report, "results"), describe_job(job), error));
         WN_TRY(report_rejections(job, json_object_get(report, "rejected"), error));
     }
     for (const wn_target *target = session->targets; target < session->targets + session->target_count; target++)
-        if (!target->model)
+        if (!target->model && essential)
             WN_TRY(wn_json_append(json_object_get(report, "targets"), describe_workload(tuning, target), error));
     return WN_OK;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "dispatch/policy.h"
+#include "tuner/cli/gpu.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/progress.h"
 #include "tuner/measure/worker.h"
@@ -155,6 +156,10 @@ static wn_status verify(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_policy_allows_trials(session->context, "verify", error));
     WN_TRY(wn_session_require_family(session, error));
     WN_TRY(wn_session_gather(session, error));
+    const wn_gpu_info *gpu;
+    WN_TRY(wn_session_find_gpu(session, &gpu, &(wn_tolls){0}, error));
+    session->context->setting.gpu = gpu ? gpu->id : 0;
+    WN_TRY(wn_json_set(report, "gpu", gpu ? wn_describe_gpu(gpu) : json_null(), error));
     WN_TRY(wn_json_set(report, "failures", json_array(), error));
     WN_TRY(wn_json_set(report, "unchecked", json_array(), error));
     const size_t entry_count = session->context->entries.count;
@@ -195,6 +200,11 @@ static void print_verdict(const json_t *report) {
     for (size_t i = 0; i < json_array_size(unchecked); i++)
         wn_say(stdout, "not checked: %s accepts none of the random problems; give verify a target that it accepts\n",
                json_string_value(json_array_get(unchecked, i)));
+    if (json_is_object(json_object_get(report, "gpu"))) {
+        printf("GPU: ");
+        wn_print_gpu(json_object_get(report, "gpu"));
+        putchar('\n');
+    }
     printf("%lld checks of %lld variants: %lld failed\n", wn_count_at(report, "checked"),
            wn_count_at(report, "variants"), wn_count_at(report, "failed"));
 }

@@ -21,6 +21,9 @@
 #define BYTES_PER_THREAD 0x1p24
 #define LEAST_BYTES 0x1p28
 
+#define DRIVER_BYTES 0x1p30
+#define DRIVER_SECONDS 30.0
+
 /* Per second and thread. A matrix unit does 8e12 int8 operations, and Winograd or an FFT saves a factor of 5 to 10. A
  * core stores 4e11 bytes into its first cache. */
 #define FASTEST_OPERATIONS 1e14
@@ -30,6 +33,10 @@
 double wn_time_allowance(const wn_problem *problem) {
     const wn_cost cost = wn_problem_cost(problem);
     return SLOWDOWN * (2 + (cost.operations + cost.bytes) / SLOWEST_RATE);
+}
+
+double wn_driver_allowance(void) {
+    return SLOWDOWN * DRIVER_SECONDS;
 }
 
 void wn_yardstick_note(wn_yardstick *yardstick, double seconds, double cycles) {
@@ -53,13 +60,14 @@ static double extent(const wn_operand *operand) {
     return fmax((double)(span.high - span.low), (double)wn_elements(operand));
 }
 
-double wn_memory_allowance(const wn_problem *problem, int threads) {
+double wn_memory_allowance(const wn_problem *problem, const wn_setting *setting) {
     double elements = 0;
     for (int i = 0; i < problem->input_count; i++)
         elements += extent(&problem->inputs[i]);
     for (int i = 0; i < problem->output_count; i++)
         elements += extent(&problem->outputs[i]);
-    return BULK * (LEAST_BYTES + BYTES_PER_THREAD * threads + BYTES_PER_ELEMENT * elements);
+    return BULK * (LEAST_BYTES + BYTES_PER_THREAD * setting->threads + (setting->gpu ? DRIVER_BYTES : 0) +
+                   BYTES_PER_ELEMENT * elements);
 }
 
 /* Inputs are no measure, since a gather reads next to none of its table; nor is state, which may stay as it is. */

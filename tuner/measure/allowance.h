@@ -7,6 +7,9 @@
 /* Seconds that suffice for any check of any sound choice, with the references that it may have to compute first. */
 double wn_time_allowance(const wn_problem *problem);
 
+/* What comes on top of any allowance for a choice on a GPU, whose driver has to start and to compile its shaders. */
+double wn_driver_allowance(void);
+
 /* The quickest screening that a choice of a problem has passed. Starts as {0}. */
 typedef struct wn_yardstick {
     double seconds;
@@ -19,7 +22,7 @@ void wn_yardstick_note(wn_yardstick *yardstick, double seconds, double cycles);
 double wn_race_allowance(const wn_problem *problem, const wn_yardstick *yardstick, double cycles);
 
 /* Bytes for the operands, their references, the packed constants that are kept, and any sensible scratch. */
-double wn_memory_allowance(const wn_problem *problem, int threads);
+double wn_memory_allowance(const wn_problem *problem, const wn_setting *setting);
 
 /* No hardware runs this plan of the problem in fewer seconds. */
 double wn_time_floor(const wn_problem *problem, const wn_plan *plan);

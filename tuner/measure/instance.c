@@ -121,11 +121,19 @@ static void note_time(void *user, size_t plan) {
     self->last = now;
 }
 
+/* A stretch's first plan is left with its transfers and its submit. */
+static void credit_time(void *user, size_t plan, double seconds) {
+    plan_clock *self = user;
+    if (plan < self->count)
+        self->seconds[plan] += seconds;
+    self->last += seconds;
+}
+
 wn_status wn_instance_profile(const wn_instance *instance, int runs, double *plan_seconds, wn_error *error) {
     plan_clock timer = {plan_seconds, wn_program_plan_count(instance->program)};
     for (size_t i = 0; i < timer.count; i++)
         plan_seconds[i] = 0;
-    wn_program_observe(instance->program, &(wn_observer){note_time, &timer});
+    wn_program_observe(instance->program, &(wn_observer){note_time, &timer, credit_time});
     const wn_status status = wn_instance_run(instance, runs, error);
     wn_program_observe(instance->program, NULL);
     for (size_t i = 0; i < timer.count; i++)

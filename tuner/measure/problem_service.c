@@ -109,8 +109,10 @@ static wn_status create(const wn_server *server, void **state, wn_error *error) 
 
 /* A step in which a choice's own code runs. */
 static void begin_step(const workbench *self, size_t index, double seconds) {
-    const double allowed = self->server->timeout > 0 ? self->server->timeout : seconds;
-    wn_server_step(self->server, index, allowed + PERIODS_PER_SAMPLE * self->rig.period);
+    const wn_server *server = self->server;
+    const double allowed =
+        server->timeout > 0 ? server->timeout : seconds + (server->context->setting.gpu ? wn_driver_allowance() : 0);
+    wn_server_step(server, index, allowed + PERIODS_PER_SAMPLE * self->rig.period);
 }
 
 static wn_status vet(workbench *self, const json_t *request, wn_pool *pool, wn_error *error) {
@@ -145,7 +147,8 @@ static wn_status open_problem(workbench *self, const json_t *request, wn_pool *p
                          wn_case_outputs(self->subject),
                          wn_flag_at(request, "streamed"),
                          wn_flag_at(request, "alone"),
-                         wn_flag_at(request, "paced") ? self->server->period : 0};
+                         wn_flag_at(request, "paced") ? self->server->period : 0,
+                         self->server->context->setting.resident};
     return WN_OK;
 }
 
@@ -243,7 +246,7 @@ static wn_status time_choices(workbench *self, const json_t *choices, json_t *an
         const wn_sampler *sampler;
         wn_reading reading;
         WN_TRY(find_sampler(self, i, json_string_value(json_array_get(choices, i)), &sampler, error));
-        WN_TRY(wn_stopwatch(&sampler->timed, &reading, error));
+        WN_TRY(wn_sample(sampler, &reading, error));
         json_t *row = json_pack("{s:f, s:b, s:f}", "seconds", reading.seconds, "disturbed", reading.disturbed, "floor",
                                 wn_time_floor(&self->problem, sampler->plan));
         WN_TRY(wn_json_append(readings, row, error));

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "dispatch/gpu.h"
 #include "tuner/measure/clock.h"
 
 /* Thousands of times the cost of reading the clock, yet short enough that most samples see no interrupt. */
@@ -119,7 +120,7 @@ static wn_status start_rig(wn_sampler *sampler, wn_error *error) {
     wn_rig *rig = sampler->rig;
     const wn_cost cost = wn_problem_cost(rig->problem);
     const double brisk = cost.bytes / BRISK_BYTES + cost.operations / BRISK_OPERATIONS;
-    if (!rig->alone && brisk > LEAST_CLOCK_STEPS * wn_clock_step()) {
+    if (!rig->alone && !rig->resident && brisk > LEAST_CLOCK_STEPS * wn_clock_step()) {
         WN_TRY(wn_stage_start(&rig->stage, rig->context, rig->problem, rig->inputs, rig->outputs, error));
         rig->staged = true;
     }
@@ -191,12 +192,46 @@ wn_status wn_sampler_start(wn_sampler *sampler, wn_rig *rig, const wn_plan *plan
     return size_samples(sampler, error);
 }
 
+static void ignore_pass(void *user, size_t owner) {
+    (void)user, (void)owner;
+}
+
+static void add_seconds(void *user, size_t owner, double seconds) {
+    (void)owner;
+    *(double *)user += seconds;
+}
+
+/* A GPU that has idled starts slowly, so short work is run until it has been busy for a while, and the best run counts.
+ */
+static wn_status sample_on_gpu(const wn_sampler *sampler, wn_reading *reading, wn_error *error) {
+    const wn_rig *rig = sampler->rig;
+    *reading = (wn_reading){INFINITY};
+    const double until = wn_now() + LONG_CALL_SECONDS;
+    for (int lap = 0; lap == 0 || (lap < MAX_LAPS && wn_now() < until); lap++) {
+        double seconds = 0;
+        const wn_frame frame = {rig->inputs, rig->outputs,
+                                .observer = &(wn_observer){ignore_pass, &seconds, add_seconds}};
+        if (rig->drifts)
+            wn_rig_restore(rig);
+        WN_TRY(wn_schedule_run(rig->context, &sampler->plan->schedule, &frame, NULL, error));
+        reading->seconds = fmin(reading->seconds, fmax(seconds, 1e-9));
+    }
+    return WN_OK;
+}
+
+wn_status wn_sample(const wn_sampler *sampler, wn_reading *reading, wn_error *error) {
+    const wn_plan *plan = sampler->plan;
+    if (sampler->rig->resident && wn_plan_is_on_gpu(plan) && wn_context_gpu(plan->context)->picked->timestamps)
+        return sample_on_gpu(sampler, reading, error);
+    return wn_stopwatch(&sampler->timed, reading, error);
+}
+
 wn_status wn_sample_counters(const wn_sampler *sampler, wn_counters *counters, bool energy,
                              wn_counter values[WN_MAX_COUNTERS], size_t *count, wn_error *error) {
     const wn_timed *timed = &sampler->timed;
     const wn_rig *rig = sampler->rig;
     *count = 0;
-    if (!counters->count)
+    if (!counters->count || wn_plan_is_on_gpu(sampler->plan))
         return WN_OK;
     WN_TRY(timed->run(timed->user, timed->warm_up, error));
     const wn_count_request request = {

@@ -14,7 +14,7 @@ typedef struct wn_kept_state {
 } wn_kept_state;
 
 /* What the plans of one problem run on. They share the scratch too, as they would in a program's arena. Set the fields
- * up to `period`, and leave the rest 0. */
+ * up to `resident`, and leave the rest 0. */
 typedef struct wn_rig {
     const wn_problem *problem;
     const void *const *inputs; /* writable unless they are constant */
@@ -22,6 +22,7 @@ typedef struct wn_rig {
     bool streamed;
     bool alone;    /* the problem is called back to back, not as a node among others */
     double period; /* seconds from one call to the next; 0 for no idling */
+    bool resident; /* only the time on the GPU counts, by its own clock, and no transfer */
 
     const wn_context *context; /* NULL until the first sampler starts */
     void *scratch;
@@ -49,6 +50,8 @@ typedef struct wn_sampler {
 
 /* Warms the plan up, and finds how many calls make a sample that is long enough for the clock. */
 wn_status wn_sampler_start(wn_sampler *sampler, wn_rig *rig, const wn_plan *plan, wn_error *error);
+
+wn_status wn_sample(const wn_sampler *sampler, wn_reading *reading, wn_error *error);
 
 /* Runs one more sample under the counters instead of the clock, and gives their values per run. */
 wn_status wn_sample_counters(const wn_sampler *sampler, wn_counters *counters, bool energy,

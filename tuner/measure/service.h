@@ -35,4 +35,7 @@ extern const wn_service wn_program_service;
 /* Measures the "roofline" of the whole team. */
 extern const wn_service wn_roofline_service;
 
+/* Starts the GPU, and measures its "tolls": see tolls.h. */
+extern const wn_service wn_toll_service;
+
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "dispatch/gpu.h"
 #include "tuner/measure/allowance.h"
 #include "tuner/measure/clock.h"
 #include "tuner/measure/headroom.h"
@@ -107,12 +108,13 @@ static json_t *pattern_list(const wn_patterns *patterns) {
 static json_t *start_request(const wn_worker *worker) {
     const wn_context *context = worker->context;
     const wn_setting *setting = &context->setting;
-    return json_pack("{s:s, s:i, s:i, s:i, s:b, s:I, s:b, s:I, s:o, s:o, s:f, s:f}", "do", "start", "threads",
-                     setting->threads, "core_kind", setting->core_kind, "numerics", (int)setting->numerics, "paced",
-                     setting->paced, "max_memory", (json_int_t)context->max_memory, "flush_denormals",
+    return json_pack("{s:s, s:i, s:i, s:i, s:b, s:I, s:b, s:I, s:o, s:o, s:f, s:f, s:o, s:I, s:b}", "do", "start",
+                     "threads", setting->threads, "core_kind", setting->core_kind, "numerics", (int)setting->numerics,
+                     "paced", setting->paced, "max_memory", (json_int_t)context->max_memory, "flush_denormals",
                      context->flush_denormals, "loop_limit", (json_int_t)context->loop_limit, "pins",
                      pattern_list(&context->pins), "bans", pattern_list(&context->bans), "timeout", worker->timeout,
-                     "period", worker->period);
+                     "period", worker->period, "gpu", wn_json_bytes(context->gpu->wish), "gpu_id",
+                     (json_int_t)setting->gpu, "resident", setting->resident);
 }
 
 static wn_status start(wn_worker *worker, wn_error *error) {
@@ -131,6 +133,12 @@ static wn_status start(wn_worker *worker, wn_error *error) {
     return status;
 }
 
+/* A GPU that was lost stays so for the process, and would take the next choice with it. */
+static void end_if_driver_suspect(wn_worker *worker, const wn_finding *finding) {
+    if (worker->context->setting.gpu && !finding->passed && worker->process.id > 0)
+        end_process(worker);
+}
+
 wn_status wn_worker_call(wn_worker *worker, json_t *request, double seconds, json_t **answer, wn_finding *finding,
                          wn_error *error) {
     *answer = NULL;
@@ -138,6 +146,8 @@ wn_status wn_worker_call(wn_worker *worker, json_t *request, double seconds, jso
     if (status == WN_OK)
         status = exchange(worker, request, (wn_watch){.seconds = seconds, .bytes = INFINITY}, answer, finding, error);
     json_decref(request);
+    if (status == WN_OK)
+        end_if_driver_suspect(worker, finding);
     worker->opened = false; /* or what the service now holds would count against the assignment's memory */
     return status;
 }
@@ -150,7 +160,7 @@ void wn_worker_assign(wn_worker *worker, const wn_assignment *assignment) {
 /* A request that names the assigned problem. What it may take comes on top of what the process holds already. */
 static json_t *problem_request(wn_worker *worker, const char *step, wn_watch *limits) {
     const wn_assignment *assignment = &worker->assignment;
-    const double allowed = wn_memory_allowance(assignment->problem, worker->context->setting.threads);
+    const double allowed = wn_memory_allowance(assignment->problem, &worker->context->setting);
     wn_process_weigh(&worker->process);
     *limits =
         (wn_watch){.seconds = wn_time_allowance(assignment->problem), .bytes = worker->process.resident + allowed};
@@ -208,6 +218,7 @@ static wn_status ask(wn_worker *worker, const char *step, const char *const *cho
     const wn_status status = exchange(worker, request, limits, answer, finding, error);
     json_decref(request);
     WN_TRY(status);
+    end_if_driver_suspect(worker, finding);
     if (finding->culprit >= count)
         finding->culprit = 0;
     if (finding->status == WN_ERROR_IO || finding->status == WN_ERROR_FORMAT) /* the database's, not the choice's */
@@ -233,6 +244,8 @@ wn_status wn_worker_check(wn_worker *worker, const char *choice, wn_depth depth,
     json_decref(answer);
     if (wn_outcome_corrupts(outcome))
         end_process(worker);
+    else if (outcome == WN_OUTCOME_FAILED)
+        end_if_driver_suspect(worker, finding);
     return WN_OK;
 }
 

@@ -11,7 +11,8 @@
 #include "tuner/measure/service.h"
 #include "tuner/measure/worker.h"
 
-static const wn_service *const services[] = {&wn_problem_service, &wn_program_service, &wn_roofline_service};
+static const wn_service *const services[] = {&wn_problem_service, &wn_program_service, &wn_roofline_service,
+                                             &wn_toll_service};
 
 typedef struct host {
     wn_server server;
@@ -48,9 +49,12 @@ static wn_status start(host *self, const json_t *request, wn_error *error) {
     options.loop_limit = wn_count_at(request, "loop_limit");
     options.pins = read_patterns(json_object_get(request, "pins"), &pool, &options.pin_count);
     options.bans = read_patterns(json_object_get(request, "bans"), &pool, &options.ban_count);
+    options.gpu = wn_bytes_of(json_object_get(request, "gpu"), &pool);
     const wn_status status = wn_context_create(&options, &self->context, error);
     wn_pool_release(&pool);
     WN_TRY(status);
+    self->context->setting.gpu = (uint32_t)wn_count_at(request, "gpu_id");
+    self->context->setting.resident = wn_flag_at(request, "resident");
     self->server.context = self->context;
     self->server.options = wn_context_options_of(self->context);
     self->server.timeout = wn_figure_at(request, "timeout");

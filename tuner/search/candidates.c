@@ -7,8 +7,9 @@
 #include "dispatch/policy.h"
 
 bool wn_entry_competes(const wn_context *context, const wn_entry *entry, wn_family family) {
-    return entry->available && !wn_entry_refusal(context, entry) && wn_choice_count(context, entry) > 0 &&
-           (family == WN_FAMILY_ANY || entry->family == family);
+    const bool on_its_side = wn_runs_on_gpu(entry) ? context->setting.gpu != 0 : !context->setting.resident;
+    return on_its_side && entry->available && !wn_entry_refusal(context, entry) &&
+           wn_choice_count(context, entry) > 0 && (family == WN_FAMILY_ANY || entry->family == family);
 }
 
 static uint64_t hash_of(const char *name, uint64_t number) {

@@ -33,7 +33,8 @@ typedef struct wn_field {
     wn_family family; /* only this one's choices may win */
 } wn_field;
 
-/* Whether the entry has choices on this device and under this policy, and is of the family, which may be any. */
+/* Whether the entry has choices on this device, in this setting and under this policy, and is of the family, which may
+ * be any. */
 bool wn_entry_competes(const wn_context *context, const wn_entry *entry, wn_family family);
 
 /* A hash of the names and fingerprints of the op's entries that compete, and of what else limits the choice. A winner

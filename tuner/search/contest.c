@@ -67,6 +67,8 @@ static wn_status list_candidates(wn_contest *contest, const wn_wishes *wishes, w
         WN_TRY(list_named(contest, wishes->choices[i], &added, error));
         if (added)
             added->wished = added->eligible;
+        for (size_t c = 0; added && wishes->challenge && i == 0 && c < contest->candidates.count; c++)
+            contest->candidates.items[c].is_default = &contest->candidates.items[c] == added;
     }
     WN_TRY(wn_experience_recall(&tuning->experience, tuning->db, &field.context->device, contest->race.op,
                                 &contest->race.setting, error));

@@ -103,7 +103,8 @@ static bool grants(const wn_job *job, const wn_wishes *wishes) {
         const wn_measurement *m = job->race.measurements;
         while (m < end && strcmp(m->choice, wishes->choices[i]) != 0)
             m++;
-        if (m == end || wishes->afresh || (wishes->thorough && !m->thorough && wn_has_passed(m)))
+        if (m == end || wishes->afresh || (wishes->challenge && m->is_default != (i == 0)) ||
+            (wishes->thorough && !m->thorough && wn_has_passed(m)))
             return false;
     }
     return true;
@@ -143,6 +144,9 @@ static bool has_child_of_op(const wn_plan *plan, const wn_op *op) {
  * is favoured. */
 wn_status wn_tune_children(wn_tuning *tuning, const wn_job *parent, const wn_choice *choice, bool favoured,
                            double until, wn_error *error) {
+    const wn_setting *setting = &tuning->context->setting;
+    if (setting->gpu && !setting->resident) /* each side has tuned its own */
+        return WN_OK;
     const wn_plan_request request = {&parent->item->problem, parent->item->streamed, choice};
     wn_plan *draft;
     wn_status status = wn_plan_build(tuning->context, &request, &draft, error);
@@ -273,6 +277,7 @@ wn_status wn_tune_one(wn_tuning *tuning, const char *problem, bool streamed, con
     wn_job *found;
     WN_TRY(find_job(tuning, problem, streamed, !own.uncounted, &found, error));
     *job = found;
+    found->count += own.challenge && !found->count;
     tuning->passes++;
     return settle(tuning, found, &own, error);
 }

@@ -76,6 +76,7 @@ typedef struct wn_wishes {
     bool thorough;  /* they and the default get the thorough check, even if they lose */
     bool uncounted; /* a problem that is not one of the targets' stays a child */
     double seconds; /* about the most to spend; 0 for all that it needs */
+    bool challenge; /* the first of the choices takes the default's place, and is kept unless it is beaten */
 } wn_wishes;
 
 /* Tunes one problem and its children, and stores the results. Where the stored race has all that is wished for, nothing

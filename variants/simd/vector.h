@@ -15,11 +15,8 @@
 
 #include <string.h>
 
+#include "ops/unrolling.h"
 #include "ops/variant.h"
-
-/* Templates are functions that callers give constants, so loops unroll and arrays of vectors become registers. */
-#define WN_INLINE static inline __attribute__((always_inline))
-#define WN_FOR_UNROLLED(index, count) _Pragma("GCC unroll 32") for (int64_t index = 0; (index) < (count); (index)++)
 
 /* Hides a value from the optimiser, which then keeps it in a register as it is written. */
 #define WN_OPAQUE(value) __asm__("" : "+r"(value))

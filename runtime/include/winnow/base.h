@@ -28,11 +28,12 @@ const char *wn_version(void);
 typedef enum wn_status {
     WN_OK = 0,
     WN_ERROR_ARGUMENT = 1,    /* the call is wrong: a NULL, a shape that does not fit, text that does not parse */
-    WN_ERROR_MEMORY = 2,      /* the allocator refused, or the context's max_memory is too low */
+    WN_ERROR_MEMORY = 2,      /* the allocator or a GPU refused, or the context's max_memory is too low */
     WN_ERROR_IO = 3,          /* a file cannot be opened, read or written */
     WN_ERROR_FORMAT = 4,      /* a file is damaged, or is not what it should be */
     WN_ERROR_UNSUPPORTED = 5, /* valid, but beyond this build: an unknown op, a newer format */
     WN_ERROR_DATA = 6,        /* a run met a bad value, such as an index out of range */
+    WN_ERROR_DEVICE = 7,      /* a GPU is lost or hangs, or its driver refuses */
 } wn_status;
 
 #define WN_ERROR_MESSAGE_SIZE 2048

@@ -55,13 +55,17 @@ typedef struct wn_context_options {
     size_t pin_count;
     const char *const *bans;
     size_t ban_count;
+    /* Which GPU may be used: its number as winnow doctor lists them, a kind such as "discrete" or "software", a part of
+     * its name, "any" or "none"; copied. NULL takes $WINNOW_GPU, or else the best that is not software. Vulkan is
+     * loaded only if the table, the family or a pin asks for it. */
+    const char *gpu;
 } wn_context_options;
 
 /* The starting point for options: wn_context_options options = WN_CONTEXT_OPTIONS_INIT; */
 #define WN_CONTEXT_OPTIONS_INIT                                                                                        \
     {                                                                                                                  \
         sizeof(wn_context_options), wn_builtin_catalog(), NULL, 0, NULL, NULL, 0, WN_FAMILY_ANY, 0, NULL, 0,           \
-            WN_NUMERICS_STANDARD, 0, false, false, false, false, 0, NULL, 0, NULL, 0                                   \
+            WN_NUMERICS_STANDARD, 0, false, false, false, false, 0, NULL, 0, NULL, 0, NULL                             \
     }
 
 /* Threads may share one. It must outlive all that is made from it. */

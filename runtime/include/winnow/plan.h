@@ -1,5 +1,5 @@
 /* A plan is a choice of kernel prepared for one problem. Running it looks nothing up, locks nothing and allocates
- * nothing. */
+ * nothing. On a GPU, runs of one plan take turns, and the driver does as it likes. */
 #ifndef WINNOW_PLAN_H
 #define WINNOW_PLAN_H
 

@@ -42,6 +42,7 @@ typedef enum wn_space {
     WN_SPACE_SCRATCH,
     WN_SPACE_PACKED,
     WN_SPACE_ADDRESS,
+    WN_SPACE_GPU, /* the library's own */
 } wn_space;
 
 typedef struct wn_buffer {
@@ -243,6 +244,7 @@ typedef struct wn_variant {
 /* Catalogs */
 
 typedef struct wn_team wn_team;
+typedef struct wn_gpu_driver wn_gpu_driver;
 
 struct wn_catalog {
     size_t size;
@@ -254,6 +256,7 @@ struct wn_catalog {
     const uint64_t *fingerprints;
     uint64_t parts_fingerprint; /* the same for the variants that are derived from the ops' parts */
     const wn_team *team;        /* the built-in catalog's: with one, each variant also gets an openmp form */
+    const wn_gpu_driver *gpu;   /* the built-in catalog's: it runs the vulkan variants */
 };
 
 #ifdef __cplusplus

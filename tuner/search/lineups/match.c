@@ -69,6 +69,7 @@ static uint64_t signature_of(const wn_match *match, const wn_roster *kept) {
     return wn_hash(WN_HASH_SEED, parts, sizeof parts);
 }
 
+/* The base of a duel is its rival, whichever is kept. */
 static wn_status find_stored(wn_match *match, wn_error *error) {
     const wn_drafter *drafter = match->drafter;
     wn_comparison stored;
@@ -80,8 +81,9 @@ static wn_status find_stored(wn_match *match, wn_error *error) {
     const double sample_seconds = stored.default_us * 1e-6 + drafter->tuning->worker.period;
     if (stored.hurried && match->share >= HURRIED_SHARE * wn_match_seconds(sample_seconds, 0))
         return WN_OK;
-    wn_roster kept;
-    WN_TRY(wn_draft_roster(drafter, &drafter->tuned, stored.entries, &kept, error));
+    wn_roster kept = match->base;
+    if (!match->duel)
+        WN_TRY(wn_draft_roster(drafter, &drafter->tuned, stored.entries, &kept, error));
     match->stored = stored.signature == signature_of(match, &kept);
     stored.name = match->result.name;
     if (match->stored)
@@ -108,7 +110,7 @@ static wn_status open_trials(wn_match *match, double begun, wn_error *error) {
     wn_trials *trials = &match->trials;
     match->entrants[0] = (wn_entrant){"defaults", match->defaults.roster};
     trials->lineups[0] = match->defaults.roster.entries;
-    wn_match_field(match, "winners", &match->base);
+    wn_match_field(match, match->duel ? "placed" : "winners", &match->base);
     WN_TRY(wn_trials_load(trials, 0, error));
     /* The first pair sizes the samples. Where that changes them, only the second tells what they cost. */
     for (int pair = 0; pair == 0 || (pair == 1 && trials->warm_up); pair++) {
@@ -156,7 +158,7 @@ static wn_status keep(wn_match *match, const char *decision, const wn_approval *
     wn_comparison *result = &match->result;
     result->decision = decision;
     result->entries = kept->entries;
-    result->signature = signature_of(match, &kept->roster);
+    result->signature = signature_of(match, match->duel ? &match->base : &kept->roster);
     result->outputs_match = !match->failed;
     return wn_db_add_comparison(tuning->db, &tuning->context->device, result, error);
 }
@@ -169,13 +171,15 @@ static wn_status decide(wn_match *match, const wn_approval *leader, const wn_pai
     result->difference = match->trials.difference;
     result->default_us = verdict.untuned_seconds * 1e6;
     result->leader_speedup = same ? NAN : verdict.speedup.median;
-    if (same || (!verdict.kept && !limited)) {
+    if (same || (!(match->duel ? verdict.certain : verdict.kept) && !limited)) {
         result->tuned_us = result->default_us;
         result->speedup = (wn_ratio){evidence->pairs, 1, 1, 1};
-        return keep(match, same ? "same_program" : "not_faster", &match->defaults, error);
+        return keep(match, match->duel ? "cpu_faster" : same ? "same_program" : "not_faster", &match->defaults, error);
     }
     result->tuned_us = verdict.tuned_seconds * 1e6;
     result->speedup = verdict.speedup;
+    if (match->duel)
+        return keep(match, "gpu_faster", leader, error);
     return keep(match, verdict.certain ? "faster" : verdict.kept ? "likely_faster" : "memory_limit", leader, error);
 }
 
@@ -227,7 +231,7 @@ static wn_status handle_finding(wn_match *match, wn_error *error) {
     const bool wrong = strcmp(finding.outcome, wn_outcome_name(WN_OUTCOME_WRONG_VALUE)) == 0;
     char detail[WN_ERROR_MESSAGE_SIZE];
     wn_text text = wn_text_over(detail, sizeof detail);
-    if (strcmp(finding.outcome, "out_of_memory") == 0) {
+    if (strcmp(finding.outcome, "out_of_memory") == 0 && !(match->duel && finding.culprit == 1)) {
         wn_print(&text, "there is too little memory to run its programs side by side: %s", finding.detail);
         return note_detail(match, &text, error);
     }
@@ -255,6 +259,20 @@ static wn_status handle_finding(wn_match *match, wn_error *error) {
     return keep(match, wrong ? "outputs_differ" : "failed", &match->defaults, error);
 }
 
+static wn_status fight(wn_match *match, wn_approval *leader, wn_pairs *evidence, wn_error *error) {
+    const double begun = wn_now();
+    match->defaults = match->duel->holder;
+    *leader = match->duel->rival;
+    match->base = leader->roster;
+    match->result.leader = "placed";
+    if (match->reuse)
+        WN_TRY(find_stored(match, error));
+    if (match->stored)
+        return WN_OK;
+    WN_TRY(open_trials(match, begun, error));
+    return confirm(match, true, leader->roster.hash == match->defaults.roster.hash, evidence, error);
+}
+
 static wn_status play(wn_match *match, wn_approval *leader, wn_pairs *evidence, wn_error *error) {
     const double begun = wn_now();
     WN_TRY(draft_rivals(match, error));
@@ -274,7 +292,7 @@ wn_status wn_match_play(wn_match *match, wn_error *error) {
                                 .patience = patience, .random = {(uint64_t)(wn_now() * 1e9)},  .finding.passed = true};
     wn_approval leader = {0};
     wn_pairs evidence = {0};
-    const wn_status status = play(match, &leader, &evidence, error);
+    const wn_status status = (match->duel ? fight : play)(match, &leader, &evidence, error);
     if (status == WN_OK)
         return match->stored ? WN_OK : decide(match, &leader, &evidence, error);
     if (!match->trials.finding.passed)

@@ -12,6 +12,12 @@ typedef struct wn_entrant {
     wn_roster roster;
 } wn_entrant;
 
+/* In place of the defaults and the leader: the program on the CPU, and one that has stretches on the GPU. That is kept
+ * only if it is proved faster. */
+typedef struct wn_duel {
+    wn_approval holder, rival;
+} wn_duel;
+
 /* Set the fields up to `result`, and leave the rest 0. */
 typedef struct wn_match {
     wn_drafter *drafter; /* with this program's problems, and a pool that outlives the result */
@@ -21,6 +27,7 @@ typedef struct wn_match {
     double estimate;      /* of one run, in seconds */
     double share;         /* the seconds that it can have without taking from other models */
     bool reuse;           /* a stored comparison of the same programs settles it */
+    const wn_duel *duel;  /* or NULL */
     wn_comparison result; /* starts as wn_no_comparison */
 
     bool stored; /* the result is a stored one */

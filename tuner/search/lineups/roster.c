@@ -65,7 +65,8 @@ static wn_status gather_picks(const wn_drafter *drafter, const wn_context *conte
         if (wn_worker_expired(&drafter->tuning->worker))
             return wn_fail(error, WN_ERROR_IO, "the budget ran out");
         const wn_workload_item *item = drafter->problems->items[i];
-        const wn_plan_request request = {&item->problem, item->streamed, .lineup = entries ? &lineup : NULL};
+        const wn_plan_request request = {&item->problem, item->streamed, .lineup = entries ? &lineup : NULL,
+                                         .side = WN_SIDE_NODE};
         wn_plan *draft;
         WN_TRY(wn_plan_build(context, &request, &draft, error));
         const bool granted = add_picks(drafter->pool, draft, i, picks, &hashes[i]);

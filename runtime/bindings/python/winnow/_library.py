@@ -56,6 +56,11 @@ class Options(ctypes.Structure):
         ("strict", c_bool),
         ("record_misses", c_bool),
         ("max_memory", c_size_t),
+        ("pins", c_void_p),
+        ("pin_count", c_size_t),
+        ("bans", c_void_p),
+        ("ban_count", c_size_t),
+        ("gpu", c_char_p),
     )
 
 

@@ -169,7 +169,8 @@ class Model:
     """An ONNX, TFLite or TOSA file, run with the winners of a `table` or a `db`. Threads may share one.
 
     A table that cannot serve gives defaults and a `table_status`, unless `strict` makes it an error. `threads` is the
-    most that a run uses, where 0 is all that the process may use. `max_memory` is in bytes.
+    most that a run uses, where 0 is all that the process may use. `max_memory` is in bytes. `gpu` says which one
+    may be used, as the option of the command does.
     """
 
     def __init__(
@@ -183,6 +184,7 @@ class Model:
         numerics: Literal["reproducible", "standard", "fast"] = "standard",
         max_memory: int = 0,
         plugins: PathLike | Sequence[PathLike] = (),
+        gpu: str = "",
     ) -> None:
         if numerics not in _NUMERICS:
             raise ValueError(f"numerics is one of {list(_NUMERICS)}, not {numerics!r}")
@@ -195,6 +197,7 @@ class Model:
         options.table = winners.address if winners else None
         options.threads, options.numerics, options.max_memory = threads, _NUMERICS[numerics], max_memory
         options.strict, options.record_misses = strict, True
+        options.gpu = _path(gpu)
         self._context = Handle(c.wn_context_create, c.wn_context_destroy, byref(options), needs=(winners, loaded))
         self._handle = Handle(
             c.wn_model_open, c.wn_model_close, self._context.address, _path(path), needs=self._context

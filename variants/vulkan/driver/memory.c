@@ -1,0 +1,97 @@
+/* Buffers. A discrete GPU computes in its own memory, and the host sees a staged mirror of that. */
+#include <string.h>
+
+#include "variants/vulkan/driver/driver.h"
+
+#define VISIBLE (VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT)
+#define LOCAL VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+
+/* The host reads uncached memory very slowly. Otherwise drivers list the plainest types first. */
+static uint32_t find_type(const wn_adapter *adapter, uint32_t allowed, VkMemoryPropertyFlags needed) {
+    const VkMemoryPropertyFlags liked = needed & VISIBLE ? VK_MEMORY_PROPERTY_HOST_CACHED_BIT : 0;
+    uint32_t found = UINT32_MAX;
+    for (uint32_t i = 0; i < adapter->memory.memoryTypeCount; i++) {
+        const VkMemoryPropertyFlags flags = adapter->memory.memoryTypes[i].propertyFlags;
+        if (!(allowed >> i & 1) || (flags & needed) != needed)
+            continue;
+        if ((flags & liked) == liked)
+            return i;
+        found = found == UINT32_MAX ? i : found;
+    }
+    return found;
+}
+
+wn_status wn_vulkan_create_buffer(wn_gpu *gpu, int64_t bytes, wn_residence where, wn_vulkan_buffer *buffer,
+                                  wn_error *error) {
+    static const char purpose[] = "allocate memory";
+    const VkBufferCreateInfo wanted = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = (VkDeviceSize)bytes,
+                                       VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT |
+                                           VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    WN_TRY(wn_vulkan_check(gpu, gpu->vk.CreateBuffer(gpu->device, &wanted, NULL, &buffer->buffer), purpose, error));
+    VkMemoryRequirements needs;
+    gpu->vk.GetBufferMemoryRequirements(gpu->device, buffer->buffer, &needs);
+    const VkMemoryPropertyFlags flags = where == WN_ON_HOST ? VISIBLE : gpu->info->unified ? LOCAL | VISIBLE : LOCAL;
+    const VkMemoryAllocateInfo block = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size,
+                                        find_type(gpu->adapter, needs.memoryTypeBits, flags)};
+    const VkPhysicalDeviceMemoryProperties *all = &gpu->adapter->memory;
+    const bool fits = block.memoryTypeIndex != UINT32_MAX &&
+                      needs.size <= all->memoryHeaps[all->memoryTypes[block.memoryTypeIndex].heapIndex].size;
+    VkResult result =
+        fits ? gpu->vk.AllocateMemory(gpu->device, &block, NULL, &buffer->memory) : VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    if (result == VK_SUCCESS)
+        result = gpu->vk.BindBufferMemory(gpu->device, buffer->buffer, buffer->memory, 0);
+    if (result == VK_SUCCESS && (flags & VISIBLE))
+        result = gpu->vk.MapMemory(gpu->device, buffer->memory, 0, VK_WHOLE_SIZE, 0, (void **)&buffer->mapped);
+    return wn_vulkan_check(gpu, result, purpose, error);
+}
+
+void wn_vulkan_destroy_buffer(wn_gpu *gpu, wn_vulkan_buffer *buffer) {
+    if (wn_vulkan_is_hung(gpu))
+        return;
+    gpu->vk.DestroyBuffer(gpu->device, buffer->buffer, NULL);
+    gpu->vk.FreeMemory(gpu->device, buffer->memory, NULL);
+}
+
+wn_status wn_vulkan_allocate(wn_gpu *gpu, int64_t bytes, bool staged, wn_gpu_memory **memory, wn_error *error) {
+    WN_TRY(wn_vulkan_start(gpu, error));
+    wn_vulkan_memory *made = wn_allocate_zeroed(gpu->allocator, 1, sizeof *made);
+    if (!made)
+        return wn_out_of_memory(error);
+    wn_status status = wn_vulkan_create_buffer(gpu, bytes, WN_ON_DEVICE, &made->own, error);
+    if (status == WN_OK && staged && !made->own.mapped)
+        status = wn_vulkan_create_buffer(gpu, bytes, WN_ON_HOST, &made->staging, error);
+    made->base.host = made->own.mapped ? made->own.mapped : made->staging.mapped;
+    if (status == WN_OK)
+        *memory = &made->base;
+    else
+        wn_vulkan_release(gpu, &made->base);
+    return status;
+}
+
+void wn_vulkan_release(wn_gpu *gpu, wn_gpu_memory *memory) {
+    wn_vulkan_memory *whole = (wn_vulkan_memory *)memory;
+    wn_vulkan_destroy_buffer(gpu, &whole->own);
+    wn_vulkan_destroy_buffer(gpu, &whole->staging);
+    wn_release(gpu->allocator, whole);
+}
+
+static wn_status copy_through(wn_gpu *gpu, wn_vulkan_buffer *staging, wn_vulkan_batch *batch, const void *data,
+                              size_t bytes, wn_gpu_place to, wn_error *error) {
+    WN_TRY(wn_vulkan_create_buffer(gpu, (int64_t)bytes, WN_ON_HOST, staging, error));
+    memcpy(staging->mapped, data, bytes);
+    WN_TRY(wn_vulkan_begin(gpu, batch, error));
+    gpu->vk.CmdCopyBuffer(batch->commands, staging->buffer, ((wn_vulkan_memory *)to.memory)->own.buffer, 1,
+                          &(VkBufferCopy){0, (VkDeviceSize)to.offset, bytes});
+    wn_vulkan_barrier(gpu, batch, VK_PIPELINE_STAGE_TRANSFER_BIT, VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT);
+    WN_TRY(wn_vulkan_end(gpu, batch, error));
+    return wn_vulkan_submit(gpu, batch, error);
+}
+
+wn_status wn_vulkan_copy(wn_gpu *gpu, const void *data, size_t bytes, wn_gpu_place to, wn_error *error) {
+    wn_vulkan_buffer staging = {0};
+    wn_vulkan_batch batch = {0};
+    const wn_status status = bytes ? copy_through(gpu, &staging, &batch, data, bytes, to, error) : WN_OK;
+    wn_vulkan_destroy_batch(gpu, &batch);
+    wn_vulkan_destroy_buffer(gpu, &staging);
+    return status;
+}
