@@ -29,11 +29,13 @@ const int PADDING = 4;
 #define FACTOR float16_t
 #define SUM float
 #define QUAD uvec2
-#define QUAD_OF(kind, bits) ((kind & KIND_BYTES) == 2 ? words_of_halves(bits) : rounded(FLOAT(bits)))
+#define QUAD_OF(kind, bits) ((kind & KIND_BYTES) == 2 ? words_of_halves(bits) : rounded(bits))
 const int PADDING = 2;
 
-uvec2 rounded(vec4 values) {
-    return words_of_halves(bits_of(KIND_FLOAT + 2, values));
+// Only 0 becomes 0, since that would turn its product with an infinity into NaN.
+uvec2 rounded(uvec4 bits) {
+    const uvec4 halves = bits_of(KIND_FLOAT + 2, FLOAT(bits));
+    return words_of_halves(halves | (uvec4(equal(halves & 0x7fffu, uvec4(0))) & min(bits & ~SIGN, 1u)));
 }
 #endif
 

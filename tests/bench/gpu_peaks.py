@@ -75,7 +75,7 @@ def _on_cuda(call: Callable[[], object]) -> Timer:
             call()
             mark.record()
         torch.cuda.synchronize()
-        return statistics.median(map(torch.Event.elapsed_time, marks, marks[1:])) / 1e3
+        return float(statistics.median(map(torch.Event.elapsed_time, marks, marks[1:]))) / 1e3
 
     return seconds
 

@@ -4,6 +4,7 @@ A recipe takes a row's capability, one of its options (or None) and a dtype, and
 PyTorch or NumPy compute from the row's meaning. An option that a recipe does not know fails it.
 """
 
+import dataclasses
 import math
 
 import numpy as np
@@ -181,7 +182,8 @@ class Recipes:
 
     def conv2d(self):
         winograd = "winograd" in self.capability
-        x, bias = self.tensor(1, 17, 19, 16), self.tensor(24)
+        channels = 64 if winograd else 16
+        x, bias = self.tensor(1, 17, 19, channels), self.tensor(24)
         geometry = {"stride": (1, 1), "dilation": (1, 1)} if winograd else {"stride": (2, 1), "dilation": (1, 2)}
         if "weights" in self.capability:
             codes = DTYPES["i" + self.capability.split("_")[1].removeprefix("int")]
@@ -194,10 +196,13 @@ class Recipes:
             op, inputs = "quant_conv2d", [x, weights, bias, None, scale, offset]
             decoded = numbers(weights) * numbers(scale)[:, None, None, None] + numbers(offset)[:, None, None, None]
         else:
-            op, inputs = "conv2d", [x, self.tensor(24, 3, 3, 16), bias]
+            op, inputs = "conv2d", [x, self.tensor(24, 3, 3, channels), bias]
             decoded = numbers(inputs[1])
         sums = self.convolved(functional.conv2d, x, decoded.transpose(0, 3, 1, 2), bias, padding=1, **geometry)
-        yield self.activated(op, inputs, sums, pad=(1, 1, 1, 1), **geometry)
+        job = self.activated(op, inputs, sums, pad=(1, 1, 1, 1), **geometry)
+        # Winograd's errors follow the largest input of a tile, and not the terms of one sum.
+        bound = np.abs(numbers(x)).max() * np.abs(decoded).sum((1, 2, 3))
+        yield dataclasses.replace(job, scale=bound) if winograd else job
 
     def depthwise_conv2d(self):
         x, weights, bias = self.tensor(1, 17, 19, 24), self.tensor(3, 3, 24), self.tensor(24)

@@ -67,7 +67,7 @@ def test_row_has_a_shader_that_passes_the_check(winnow_path, row):
     jobs, halved = list(jobs_of(row)), row["capability"] in HALVED
     ops = {job.op for job in jobs}
     pins = {op: "vulkan." + VARIANTS.get(row["capability"], "{op}").format(op=op) for op in ops}
-    pins |= {op: "vulkan.gather" for op in ops & {"gather"}}
+    pins |= dict.fromkeys(ops & {"gather"}, "vulkan.gather")  # an option of the strided matmul
     numerics = "fast" if halved else "standard"
     with Library(paths.bridge(winnow_path), numerics=numerics, pins=[*{*pins.values()}]) as library:
         for job in jobs:

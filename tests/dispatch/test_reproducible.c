@@ -210,7 +210,7 @@ static void note_rival(subject *s, const wn_context *standard, const wn_plan_inf
     const wn_entry_range entries = wn_context_entries(standard, problem.op);
     wn_admission admission = {standard, &problem};
     cr_assert(wn_canonical_choice(standard, &problem, &admission.canonical));
-    for (int tries = 0; tries < 2000 && s->row_count < MOST_ROWS; tries++) {
+    for (int tries = 0; tries < 20000 && s->row_count < MOST_ROWS; tries++) {
         const wn_entry *entry = &entries.items[wn_random_int(&seeded, 0, (int64_t)entries.count - 1)];
         const int64_t count = (int64_t)wn_choice_count(standard, entry);
         if (!count || entry->reference) /* which would only be slow */

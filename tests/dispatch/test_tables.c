@@ -102,16 +102,16 @@ Test(tables, the_checksum_is_xxh64) {
 }
 
 Test(tables, bytes_follow_the_layout_in_any_order_of_rows) {
-    static const char layout[] = "WNTB\1\0\0\0\170\0\0\0\1\0\0\0checksum"
-                                 "\150\0\0\0\152\0\0\0\154\0\0\0\156\0\0\0\160\0\0\0\3\0\0\0"
+    static const char layout[] = "WNTB\1\0\0\0\200\0\0\0\1\0\0\0checksum"
+                                 "\160\0\0\0\162\0\0\0\164\0\0\0\166\0\0\0\170\0\0\0\3\0\0\0"
                                  "\0\200\0\0\0\0\20\0\0\0\0\0\350\3\0\0\110\0\0\0\2\0\0\0"
-                                 "\162\0\0\0\164\0\0\0\2\1\3\377\1\0\0\0"
-                                 "\166\0\0\0\164\0\0\0\1\0\0\0\0\1\2\0"
+                                 "\172\0\0\0\174\0\0\0\2\1\3\377\1\0\0\1\4\3\2\1"
+                                 "\176\0\0\0\174\0\0\0\1\0\0\0\0\1\2\0\0\0\0\0"
                                  "i\0n\0r\0c\0o\0a\0x\0b";
     image expected = {.size = sizeof layout};
     memcpy(expected.bytes, layout, sizeof layout);
     seal(&expected);
-    const wn_table_row both[] = {{"a", "x", {258, 3, WN_NUMERICS_REPRODUCIBLE, true}},
+    const wn_table_row both[] = {{"a", "x", {258, 3, WN_NUMERICS_REPRODUCIBLE, true, .resident = true, 0x01020304}},
                                  {"b", "x", {1, .paced = true}, WN_ROW_RULE}};
     for (int first = 0; first < 2; first++) {
         wn_table_row rows[] = {both[first], both[1 - first]};

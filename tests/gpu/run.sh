@@ -44,7 +44,7 @@ on_conda() {
         -DWINNOW_GLSLC="$tools/bin/glslc" "$@"
     quietly cmake --build build-matrices --target winnow-cli winnow-bridge check-variants
     on_driver "cooperative matrices" "$tools/share/vulkan/icd.d/lvp_icd.$(uname -m).json" "$root/build-matrices"
-    export VK_LAYER_PATH=$tools/share/vulkan/explicit_layer.d
+    export VK_LAYER_PATH=$tools/share/vulkan/explicit_layer.d LD_LIBRARY_PATH=$tools/lib
     pytest -m matrices tests/conformance/test_gpu_rows.py
     build-matrices/bin/check-variants --gpu software --match coopmat --problems 1
 }

@@ -50,15 +50,14 @@ def family_libraries(winnow_path: Path) -> Iterator[dict[str, Library]]:
 
 
 def check_job(library: Library, job: Job, choice_start: str, halved: bool = False) -> Runner:
-    """With `halved`, results in f32 are held only to the precision of f16."""
+    """With `halved`, the factors may have been rounded to f16."""
     inputs = [aligned(x) if x is not None and x.flags.c_contiguous else x for x in job.inputs]
     text = problem_text(job.op, inputs, job.attributes, job.constants)
     runner = library.plan(text, inputs)
     choice = runner.plans[0].choice
     assert choice.startswith(choice_start), f"{text} has no {choice_start} variant, and ran {choice}"
     for result, expected in zip(runner.run(), job.expected, strict=True):
-        ulps = job.ulps * (2**13 if halved and expected.dtype == np.float32 else 1)
-        assert_matches(result, expected, f"{text} by {choice}", ulps, job.scale)
+        assert_matches(result, expected, f"{text} by {choice}", job.ulps * (2**9 if halved else 1), job.scale)
     return runner
 
 

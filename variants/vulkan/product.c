@@ -238,6 +238,9 @@ wn_status wn_multiply_tiled(wn_plan_builder *plan, const wn_product *product, co
 /* The most sums of one thread. */
 #define MOST_MATRIX_SUMS 128
 
+/* A factor below f16's normal range loses its precision, which shows where it is one of few. */
+#define LEAST_ROUNDED_DEPTH 16
+
 wn_status wn_multiply_coopmat(wn_plan_builder *plan, const wn_product *product, const int *knobs) {
     const wn_gpu_info *gpu = wn_gpu_of(plan);
     const bool integers = product->scene.x.layout.dtype == WN_I8;
@@ -251,6 +254,8 @@ wn_status wn_multiply_coopmat(wn_plan_builder *plan, const wn_product *product, 
     if (rows % (subgroups / 2 * shape.rows) != 0 || rows * columns > MOST_MATRIX_SUMS * threads)
         return wn_decline(plan, "has a tile that does not suit its subgroups");
     setting self = setting_of(product, shader, (int)threads);
+    if (product->scene.x.layout.dtype == WN_F32 && 4 * self.taps * self.quads < LEAST_ROUNDED_DEPTH)
+        return wn_decline(plan, "needs a longer sum to round its factors to f16");
     memcpy(&self.launch.constants[OWN_CONSTANT + 3], (int32_t[]){shape.rows, shape.columns, shape.depth, gpu->subgroup},
            4 * sizeof(int32_t));
     const int64_t bytes = integers ? 1 : 2, matrix = (int64_t)shape.rows * shape.columns;
