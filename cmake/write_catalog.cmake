@@ -123,10 +123,10 @@ if(TEAM)
     string(APPEND declarations "extern const wn_team wn_openmp_team;\n")
     set(team &wn_openmp_team)
 endif()
-set(gpu NULL)
+set(gpu "NULL, NULL")
 if("vulkan" IN_LIST GROUPS)
-    string(APPEND declarations "extern const wn_gpu_driver wn_vulkan_driver;\n")
-    set(gpu &wn_vulkan_driver)
+    string(APPEND declarations "extern const wn_gpu_driver wn_vulkan_driver;\nextern const wn_stretch_calls wn_stretches;\n")
+    set(gpu "&wn_vulkan_driver, &wn_stretches")
 endif()
 
 file(WRITE ${OUTPUT} "/* Written by cmake/write_catalog.cmake. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define USUAL_PATIENCE 60
+#define MOST_PATIENCE 500000 /* in any unit */
 
 /* Drivers allow only some thousands of blocks, so each is twice the last. */
 enum { FIRST_BLOCK_BYTES = 4 << 10, LARGEST_BLOCK_BYTES = 32 << 20 };
@@ -23,8 +24,9 @@ wn_status wn_gpu_link_start(wn_context *context, const wn_context_options *optio
     context->gpu = wn_pool_allocate(&context->pool, 1, sizeof *context->gpu);
     if (!context->gpu)
         return wn_out_of_memory(error);
-    *context->gpu = (wn_gpu_link){NULL, &context->allocator, wn_pool_copy(&context->pool, wish, strlen(wish))};
-    return context->gpu->wish ? WN_OK : wn_out_of_memory(error);
+    *context->gpu = (wn_gpu_link){.allocator = &context->allocator, wn_pool_copy(&context->pool, wish, strlen(wish))};
+    context->gpu->held = wn_pool_allocate(&context->pool, 1, sizeof *context->gpu->held);
+    return context->gpu->wish && context->gpu->held ? WN_OK : wn_out_of_memory(error);
 }
 
 void wn_gpu_link_release(wn_gpu_link *link) {
@@ -63,12 +65,12 @@ static bool is_wished(const wn_gpu_link *link, size_t index) {
 
 static void explain_absence(const wn_gpu_link *link, const wn_gpu_info *wished, wn_text *text) {
     bool software = false;
-    for (size_t i = 0; i < link->count; i++)
+    for (size_t i = 0; link->infos && i < link->count; i++)
         software |= link->infos[i].kind == WN_GPU_SOFTWARE && !link->infos[i].unusable;
     if (wished)
         wn_print(text, "%.*s %s", 100, wished->name, wished->unusable);
     else if (*link->wish && strcmp(link->wish, "any") != 0)
-        wn_print(text, "none of the %zu here is \"%.*s\"; winnow doctor lists them", link->count, 60, link->wish);
+        wn_print(text, "none here is \"%.*s\"; winnow doctor lists them, from 0", 60, link->wish);
     else if (software)
         wn_print(text, "there is only a software driver, which --gpu software asks for");
     else
@@ -88,12 +90,24 @@ static void pick(wn_gpu_link *link, wn_text *absence) {
     link->driver->pick(link->gpu, (size_t)(best - link->infos));
 }
 
+/* A whole number of seconds, or of the unit after it. 0 for anything else. */
+static double seconds_in(const char *text) {
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
+    int64_t count;
+    if (!wn_scan_int(&text, &count) || count < 0)
+        return 0;
+    for (size_t i = 0; i < WN_COUNT(units); i++)
+        if (strcmp(text, units[i].name) == 0)
+            return (double)wn_min(count, MOST_PATIENCE) * units[i].seconds;
+    return 0;
+}
+
 static wn_gpu_options options_of_environment(void) {
     const char *validate = variable("WINNOW_GPU_VALIDATE"), *timeout = variable("WINNOW_GPU_TIMEOUT");
-    int64_t seconds;
-    const bool given = wn_scan_int(&timeout, &seconds) && seconds > 0;
-    return (wn_gpu_options){*validate && strcmp(validate, "0") != 0,
-                            given ? (double)wn_min(seconds, INT32_MAX) : USUAL_PATIENCE};
+    return (wn_gpu_options){*validate && strcmp(validate, "0") != 0, *timeout ? seconds_in(timeout) : USUAL_PATIENCE};
 }
 
 static void load(wn_gpu_link *link) {
@@ -105,6 +119,8 @@ static void load(wn_gpu_link *link) {
         wn_print(&absence, "this build has no Vulkan");
     else if (strcmp(link->wish, "none") == 0)
         wn_print(&absence, "\"none\" was asked for");
+    else if (options.patience == 0)
+        wn_print(&absence, "WINNOW_GPU_TIMEOUT is no time such as 90s or 5m");
     else if (link->driver->open(link->allocator, &options, &link->gpu, &link->infos, &link->count, &error) != WN_OK)
         wn_print(&absence, "%s", error.message);
     else
@@ -123,11 +139,17 @@ const wn_gpu_link *wn_context_gpu(const wn_context *context) {
     return link;
 }
 
+void wn_gpu_link_refuse(wn_gpu_link *link, const char *absence) {
+    wn_text text = wn_text_over(link->absence, sizeof link->absence);
+    wn_print(&text, "%s", absence);
+    link->asked = true;
+}
+
 const char *wn_gpu_refusal(const wn_context *context) {
     if (context->setting.numerics == WN_NUMERICS_REPRODUCIBLE)
         return "gives bits that depend on the driver, which reproducible numerics rule out";
     if (context->max_memory)
-        return "takes memory that the limit cannot count";
+        return "takes memory that max_memory (--max-memory) cannot count";
     const wn_gpu_link *link = wn_context_gpu(context);
     return link->picked ? NULL : link->absence;
 }
@@ -152,7 +174,19 @@ bool wn_find_gpu_row(const wn_context *context, wn_row_range rows, bool streamed
     return nearest < INFINITY;
 }
 
-/* Heaps */
+/* Memory */
+
+wn_status wn_gpu_allocate(const wn_gpu_link *link, int64_t bytes, bool staged, wn_gpu_memory **memory,
+                          wn_error *error) {
+    WN_TRY(link->driver->allocate(link->gpu, bytes, staged, memory, error));
+    __atomic_fetch_add(link->held, (size_t)bytes, __ATOMIC_RELAXED);
+    return WN_OK;
+}
+
+void wn_gpu_release(const wn_gpu_link *link, wn_gpu_memory *memory) {
+    __atomic_fetch_sub(link->held, memory->bytes, __ATOMIC_RELAXED);
+    link->driver->release(link->gpu, memory);
+}
 
 wn_status wn_gpu_heap_take(wn_gpu_heap *heap, const wn_gpu_link *link, size_t bytes, wn_gpu_place *place,
                            wn_error *error) {
@@ -162,7 +196,7 @@ wn_status wn_gpu_heap_take(wn_gpu_heap *heap, const wn_gpu_link *link, size_t by
         const int64_t size = wn_max(needed, wn_min(wn_max(2 * heap->size, FIRST_BLOCK_BYTES), LARGEST_BLOCK_BYTES));
         if (!WN_GROW(link->allocator, &heap->blocks))
             return wn_out_of_memory(error);
-        WN_TRY(link->driver->allocate(link->gpu, size, false, &heap->blocks.items[heap->blocks.count], error));
+        WN_TRY(wn_gpu_allocate(link, size, false, &heap->blocks.items[heap->blocks.count], error));
         heap->blocks.count++;
         heap->size = size;
         heap->used = 0;
@@ -174,7 +208,7 @@ wn_status wn_gpu_heap_take(wn_gpu_heap *heap, const wn_gpu_link *link, size_t by
 
 void wn_gpu_heap_release(wn_gpu_heap *heap) {
     for (size_t i = 0; i < heap->blocks.count; i++)
-        heap->link->driver->release(heap->link->gpu, heap->blocks.items[i]);
+        wn_gpu_release(heap->link, heap->blocks.items[i]);
     if (heap->link)
         wn_release(heap->link->allocator, (void *)heap->blocks.items);
     *heap = (wn_gpu_heap){0};

@@ -8,8 +8,10 @@
 
 typedef struct wn_gpu_link {
     const wn_gpu_driver *driver; /* NULL in a build with none */
+    const wn_stretch_calls *stretches;
     const wn_allocator *allocator;
     const char *wish; /* the options' `gpu`, or the environment's; empty for the best that is not software */
+    size_t *held;     /* bytes of its memory; atomic */
     wn_lock lock;
     bool asked;
     /* These never change once it has been asked for. */
@@ -28,6 +30,9 @@ void wn_gpu_link_release(wn_gpu_link *link);
 /* Its `picked` is NULL where there is no GPU to use. */
 const wn_gpu_link *wn_context_gpu(const wn_context *context);
 
+/* Keeps a driver that is known to be broken from being loaded. For a link that nothing has asked yet. */
+void wn_gpu_link_refuse(wn_gpu_link *link, const char *absence);
+
 /* Why GPU variants cannot run in this context, in words that follow a variant's name; NULL if they can. */
 const char *wn_gpu_refusal(const wn_context *context);
 
@@ -42,6 +47,10 @@ static inline wn_setting wn_cpu_setting(const wn_context *context, bool streamed
 
 /* Among some rows, the nearest for the context's GPU. The driver is loaded only if one of them is for any GPU. */
 bool wn_find_gpu_row(const wn_context *context, wn_row_range rows, bool streamed, bool resident, wn_table_row *row);
+
+/* The driver's two functions, which also keep count. */
+wn_status wn_gpu_allocate(const wn_gpu_link *link, int64_t bytes, bool staged, wn_gpu_memory **memory, wn_error *error);
+void wn_gpu_release(const wn_gpu_link *link, wn_gpu_memory *memory);
 
 /* Constants on a GPU, in a few large blocks. Starts as {0}. */
 typedef struct wn_gpu_heap {

@@ -30,6 +30,7 @@ static wn_status read_catalogs(registry *r, const wn_context_options *options) {
         context->team = context->team ? context->team : catalog->team;
     }
     context->gpu->driver = r->catalogs->gpu;
+    context->gpu->stretches = r->catalogs->stretches;
     context->ops = wn_pool_allocate(&context->pool, ops, sizeof *context->ops);
     context->op_entries = wn_pool_allocate(&context->pool, ops, sizeof *context->op_entries);
     r->entries = wn_pool_allocate(&context->pool, (variants + ops) * (context->team ? 2 : 1), sizeof *r->entries);

@@ -96,7 +96,7 @@ static wn_status lay_out(author *self) {
         c->offset = wn_mirror_find(&self->mirror, moved(self, c->transfer.buffer, layout->dtype),
                                    in_bytes(wn_span_of(layout), layout->dtype));
     }
-    return stretch->link->driver->allocate(stretch->link->gpu, bytes, true, &stretch->script.memory, self->error);
+    return wn_gpu_allocate(stretch->link, bytes, true, &stretch->script.memory, self->error);
 }
 
 static bool list_ranges(wn_stretch *stretch, bool download, const wn_span **listed, size_t *count) {
@@ -176,8 +176,8 @@ static wn_status write_script(author *self) {
     return stretch->link->driver->record(stretch->link->gpu, script, false, &stretch->commands[0], self->error);
 }
 
-wn_status wn_stretch_create(const wn_context *context, const wn_stretch_request *request, wn_stretch **stretch,
-                            wn_error *error) {
+static wn_status create(const wn_context *context, const wn_stretch_request *request, wn_stretch **stretch,
+                        wn_error *error) {
     const wn_allocator *allocator = &context->allocator;
     *stretch = NULL;
     author self = {wn_allocate(allocator, sizeof **stretch), request, {allocator}, error};
@@ -195,16 +195,14 @@ wn_status wn_stretch_create(const wn_context *context, const wn_stretch_request 
     return status;
 }
 
-void wn_stretch_destroy(wn_stretch *stretch) {
-    if (!stretch)
-        return;
+static void destroy(wn_stretch *stretch) {
     const wn_gpu_link *link = stretch->link;
     const wn_allocator *allocator = stretch->pool.allocator;
     for (size_t i = 0; i < WN_COUNT(stretch->commands); i++)
         if (stretch->commands[i])
             link->driver->discard(link->gpu, stretch->commands[i]);
     if (stretch->script.memory)
-        link->driver->release(link->gpu, stretch->script.memory);
+        wn_gpu_release(link, stretch->script.memory);
     wn_pool_release(&stretch->pool);
     wn_release(allocator, stretch);
 }
@@ -247,9 +245,11 @@ static wn_status run_alone(wn_stretch *stretch, const wn_frame *frame, size_t *c
     return WN_OK;
 }
 
-wn_status wn_stretch_run(wn_stretch *stretch, const wn_frame *frame, size_t *culprit, wn_error *error) {
+static wn_status run(wn_stretch *stretch, const wn_frame *frame, size_t *culprit, wn_error *error) {
     wn_lock_acquire(&stretch->lock);
     const wn_status status = run_alone(stretch, frame, culprit, error);
     wn_lock_release(&stretch->lock);
     return status;
 }
+
+const wn_stretch_calls wn_stretches = {create, destroy, run};

@@ -23,12 +23,35 @@ typedef struct wn_stretch_request {
     bool shifted;      /* inputs and outputs are not aligned to quads */
 } wn_stretch_request;
 
-wn_status wn_stretch_create(const wn_context *context, const wn_stretch_request *request, wn_stretch **stretch,
-                            wn_error *error);
-void wn_stretch_destroy(wn_stretch *stretch);
+/* They are reached through the catalog, so that a program with no shader links none of this. */
+struct wn_stretch_calls {
+    wn_status (*create)(const wn_context *context, const wn_stretch_request *request, wn_stretch **stretch,
+                        wn_error *error);
+    void (*destroy)(wn_stretch *stretch);
+    wn_status (*run)(wn_stretch *stretch, const wn_frame *frame, size_t *culprit, wn_error *error);
+};
+
+extern const wn_stretch_calls wn_stretches;
+
+/* A stretch starts with its link. */
+static inline const wn_stretch_calls *wn_calls_of(const wn_stretch *stretch) {
+    return (*(const wn_gpu_link *const *)stretch)->stretches;
+}
+
+static inline wn_status wn_stretch_create(const wn_context *context, const wn_stretch_request *request,
+                                          wn_stretch **stretch, wn_error *error) {
+    return context->gpu->stretches->create(context, request, stretch, error);
+}
+
+static inline void wn_stretch_destroy(wn_stretch *stretch) {
+    if (stretch)
+        wn_calls_of(stretch)->destroy(stretch);
+}
 
 /* Threads take turns. On bad data the status is WN_ERROR_DATA, with no message, and *culprit counts the tasks before
  * the one that met it. The frame's observer hears what each task took on the GPU. */
-wn_status wn_stretch_run(wn_stretch *stretch, const wn_frame *frame, size_t *culprit, wn_error *error);
+static inline wn_status wn_stretch_run(wn_stretch *stretch, const wn_frame *frame, size_t *culprit, wn_error *error) {
+    return wn_calls_of(stretch)->run(stretch, frame, culprit, error);
+}
 
 #endif

@@ -79,6 +79,7 @@ typedef struct wn_gpu_commands wn_gpu_commands;
 /* The start of what a driver allocates. Its size is a multiple of WN_ALIGNMENT. */
 typedef struct wn_gpu_memory {
     char *host; /* the same memory on a unified GPU, or else the mirror of a staged one; otherwise NULL */
+    size_t bytes;
 } wn_gpu_memory;
 
 typedef struct wn_gpu_place {

@@ -166,7 +166,7 @@ def test_work_that_the_cpu_wins_never_loads_vulkan(winnow, odd):
     g, path = chain(winnow)
     tiny = "add f32[4] f32[4]"
     placement = winnow.json("tune", path, tiny, "--threads", 1)["gpu"]["placements"][0]
-    assert [row["decision"] for row in placement["targets"]] == ["cpu_faster"]
+    assert [row["decision"] for row in placement["targets"]] == ["not_placed"]
     assert placement["results"][0]["family"] != "vulkan"
     assert run_and_compare(winnow, g, path, "--threads", 1, env=odd())["families"].get("vulkan", 0) == 0
     winnow("bench", tiny, "--threads", 1, "--time", "10ms", env=odd())
@@ -205,3 +205,42 @@ def test_a_stretch_is_placed_shipped_and_falls_back(winnow, slow_cpu, odd):
     symbols = subprocess.check_output(["nm", application], text=True)
     assert "wn_vulkan_driver" in symbols
     assert "wn_shader_attention_blocks" not in symbols
+
+
+def test_explain_says_why_the_gpu_is_not_used(winnow):
+    _, path = chain(winnow)
+    winnow("tune", path, "add f32[4] f32[4]", "--threads", 1)
+    lone = winnow.json("explain", "add f32[4] f32[4]", "--threads", 1)[0]["gpu"]
+    assert (lone["scope"], lone["decision"], lone["device"]["kind"]) == ("problem", "cpu_faster", "software")
+    assert lone["shader"].startswith("vulkan.add")
+    assert min(lone["shader_us"], lone["cpu_us"], lone["gpu_us"]) > 0
+    rows = winnow.json("explain", path, "--threads", 1)
+    assert {(row["gpu"]["scope"], row["gpu"]["decision"]) for row in rows if row["gpu"]} == {("model", "not_placed")}
+    assert "no stretch of the model" in winnow("explain", path, "--threads", 1).stdout
+
+
+def test_a_run_names_its_gpu_and_counts_its_memory(winnow):
+    g, path = chain(winnow)
+    report = run_and_compare(winnow, g, path, "--family", "vulkan")
+    assert report["gpu"]["kind"] == "software"
+    assert report["memory"]["gpu_bytes"] >= 32 * 32 * 4
+    report = run_and_compare(winnow, g, path)
+    assert (report["gpu"], report["memory"]["gpu_bytes"]) == (None, 0)
+
+
+def test_a_pin_does_not_become_a_placement(winnow):
+    winnow("tune", PROBLEM, "--pin", "vulkan.*", "--threads", 1)
+    assert winnow.json("explain", PROBLEM, "--threads", 1)[0]["family"] != "vulkan"
+    assert "--pin" in winnow("bench", PROBLEM, "--pin", "vulkan.*", status=2, env=NO_DRIVER).stderr
+
+
+def test_a_timeout_has_units(winnow, odd):
+    words = ["bench", PROBLEM, "--family", "vulkan"]
+    assert "within 250 ms" in winnow(*words, status=2, env=odd("hang", WINNOW_GPU_TIMEOUT="250ms")).stderr
+    assert "WINNOW_GPU_TIMEOUT is no time" in winnow(*words, status=2, env={"WINNOW_GPU_TIMEOUT": "2 min"}).stderr
+
+
+def test_a_driver_that_cannot_start_is_described(winnow, odd):
+    assert "did not start: crashed" in winnow.json("doctor", env=odd("stillborn"))["no_gpu"]
+    rows = winnow.json("variants", PROBLEM, env=odd("stillborn"))
+    assert "did not start: crashed" in next(row["reason"] for row in rows if row["family"] == "vulkan")

@@ -106,6 +106,15 @@ Test(sampling, disturbed_sample_is_taken_again_but_not_for_ever) {
     cr_assert(reading.disturbed && reading.seconds > 0 && always.calls <= 4);
 }
 
+/* Whether it slept or was only switched out, that time was the GPU's. */
+Test(sampling, waiting_for_a_gpu_is_never_taken_out) {
+    wn_notice_resumptions();
+    script subject = {.stopped_calls = 1000, .nap = 0.002, .nap_every = 1};
+    wn_reading reading;
+    ASSERT_OK(wn_stopwatch(&(wn_timed){context, play, .user = &subject, .waits = true}, &reading, &error));
+    cr_assert_geq(reading.seconds, subject.nap);
+}
+
 static void move_to(int cpu) {
     cpu_set_t one;
     CPU_ZERO(&one);

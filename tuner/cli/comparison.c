@@ -39,8 +39,9 @@ static const char *meaning_of(const char *decision) {
         {"not_faster", "the winners gain nothing together, so it keeps the defaults"},
         {"same_program", "the defaults are the fastest"},
         {"memory_limit", "no faster, but it keeps the memory limit by itself"},
-        {"gpu_faster", "the GPU's stretches stay"},
-        {"cpu_faster", "the GPU gains nothing, so it stays on the CPU"},
+        {"gpu_faster", "its stretches move to the GPU"},
+        {"not_placed", "no stretch of the shaders timed so far is predicted to gain, so nothing moves"},
+        {"cpu_faster", "that is no clear gain, so nothing moves"},
         {"outputs_differ", "it went back to the defaults"},
         {"failed", "it went back to the defaults"},
         {"unconfirmed", "UNCONFIRMED"},
@@ -54,9 +55,11 @@ static const char *meaning_of(const char *decision) {
 void wn_print_comparison(const json_t *row) {
     const char *leader = wn_text_at(row, "leader");
     const bool placed = leader && strcmp(leader, "placed") == 0;
-    wn_say(stdout, "%s %s, %s %s", placed ? "on the CPU" : "untuned",
-           wn_time_phrase(wn_figure_at(row, "default_us")).text, placed ? "placed" : "tuned",
-           wn_time_phrase(wn_figure_at(row, "tuned_us")).text);
+    const double before = wn_figure_at(row, "default_us"),
+                 after = placed ? before / wn_figure_at(row, "leader_speedup") : wn_figure_at(row, "tuned_us");
+    printf("%s %s", placed ? "unplaced" : "untuned", wn_time_phrase(before).text);
+    if (!placed || isfinite(after))
+        printf(", %s %s", placed ? "placed" : "tuned", wn_time_phrase(after).text);
     const double low = wn_figure_at(row, "speedup_low"), high = wn_figure_at(row, "speedup_high");
     if (isfinite(wn_figure_at(row, "speedup")) && low != high)
         printf(", speed-up %.3f", wn_figure_at(row, "speedup"));

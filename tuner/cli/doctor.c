@@ -115,6 +115,7 @@ static wn_status describe_gpus(const wn_context *context, json_t *report, wn_err
     for (const wn_gpu_info *gpu = link->infos; gpu < link->infos + link->count; gpu++) {
         json_t *row = wn_describe_gpu(gpu);
         WN_TRY(wn_json_append(json_object_get(report, "gpus"), row, error));
+        WN_TRY(wn_json_set(row, "number", json_integer(gpu - link->infos), error));
         WN_TRY(wn_json_set(row, "picked", json_boolean(gpu == link->picked), error));
     }
     return wn_json_set(report, "no_gpu", wn_json_text(link->picked ? NULL : link->absence), error);
@@ -140,6 +141,7 @@ static wn_status examine(wn_session *session, json_t *report, wn_error *error) {
     status = describe_counters(&counters, report, error);
     wn_counters_close(&counters);
     WN_TRY(status);
+    wn_session_vet_gpu(session);
     WN_TRY(describe_gpus(context, report, error));
     return describe_rooflines(context, report, error);
 }
@@ -204,7 +206,7 @@ static void print_gpus(const json_t *report) {
                    wn_flag_at(gpu, "picked") ? "; this one is used" : "");
     }
     if (wn_text_at(report, "no_gpu"))
-        wn_say(stdout, "no GPU    a shader %s\n", wn_text_at(report, "no_gpu"));
+        wn_say(stdout, "shaders   are not used: each %s\n", wn_text_at(report, "no_gpu"));
 }
 
 static void print_each(const json_t *rows, void (*print)(const json_t *row)) {

@@ -17,8 +17,9 @@ static const wn_option options[] = {
 typedef struct explanation {
     wn_session *session;
     wn_stored_device device;
-    bool foreign;     /* this build cannot run all of that device's variants */
-    wn_lineup lineup; /* of the program in hand */
+    bool foreign;              /* this build cannot run all of that device's variants */
+    const wn_program *program; /* in hand; NULL among lone problems */
+    wn_lineup lineup;          /* of that */
     json_t *rows;
     json_t *index; /* the same rows, under all that tells them apart */
 } explanation;
@@ -97,6 +98,7 @@ static wn_status add_row(explanation *self, const wn_plan *plan, bool streamed, 
                        json_pack("{s:o, s:o}", "id", wn_json_text(id), "name", wn_json_text(*name ? name : NULL)),
                        error));
     WN_TRY(wn_json_set(*row, "lineup", json_null(), error));
+    WN_TRY(wn_explain_gpu(self->session, &plan->info, streamed, self->program, *row, error));
     WN_TRY(wn_json_set(*row, "children", json_array(), error));
     json_t *children = json_object_get(*row, "children"), *child;
     for (size_t i = 0; !foreign && i < plan->children.count; i++)
@@ -128,6 +130,7 @@ static wn_status count_plan(explanation *self, const wn_plan *plan, bool streame
 }
 
 static wn_status explain_program(explanation *self, const wn_program *program, wn_error *error) {
+    self->program = program;
     self->lineup = wn_lineup_find(self->session->context, wn_program_graph_hash(program), wn_program_streamed(program));
     for (size_t i = 0; i < wn_program_plan_count(program); i++) {
         json_t *row;
@@ -200,6 +203,7 @@ static void print_row(const json_t *row) {
     print_part(row, "lineup", wn_print_lineup);
     print_part(row, "race", wn_print_race);
     print_part(row, "bound", wn_print_bound);
+    print_part(row, "gpu", wn_print_gpu_evidence);
     const json_t *children = json_object_get(row, "children");
     for (size_t i = 0; i < json_array_size(children); i++) {
         const json_t *child = json_array_get(children, i);

@@ -23,4 +23,9 @@ void wn_print_rule(const json_t *rule);
 wn_status wn_explain_lineup(wn_session *session, const wn_program *program, size_t index, json_t *row, wn_error *error);
 void wn_print_lineup(const json_t *lineup);
 
+/* "gpu": the plan's best shader, and how the GPU fared against the CPU. `program` is NULL for a lone problem. */
+wn_status wn_explain_gpu(wn_session *session, const wn_plan_info *info, bool streamed, const wn_program *program,
+                         json_t *row, wn_error *error);
+void wn_print_gpu_evidence(const json_t *gpu);
+
 #endif

@@ -64,6 +64,7 @@ wn_status wn_explain_race(const wn_race_record *race, json_t *row, wn_error *err
         wn_json_text(race->decision), "method", wn_json_text(race->method), "effort",
         wn_json_text(wn_effort_name(race->effort)), "choices", (json_int_t)race->choices, "pairs", race->speedup.pairs);
     WN_TRY(wn_json_set(row, "race", json, error));
+    WN_TRY(wn_json_set(json, "resident", json_boolean(setting->resident), error));
     const figure figures[] = {{"default_us", race->default_us},
                               {"tuned_us", race->winner_us},
                               {"tuned_low_us", race->winner->low_us},
@@ -121,6 +122,8 @@ static void print_circumstances(const json_t *race) {
     printf("\n  setting   threads %lld, numerics %s, constants %s%s", wn_count_at(race, "threads"),
            wn_text_at(race, "numerics"), wn_flag_at(race, "streamed") ? "streamed" : "cached",
            wn_flag_at(race, "paced") ? ", paced" : "");
+    if (wn_flag_at(race, "resident"))
+        printf(", operands on the GPU");
     if (wn_count_at(race, "core_kind"))
         printf(", cores of kind %lld", wn_count_at(race, "core_kind"));
     putchar('\n');

@@ -176,9 +176,9 @@ wn_status wn_write_usage_source(FILE *file, const wn_context *context, const wn_
         file,
         "\n#if %d && !defined(WN_NO_OPENMP)\nextern const wn_team wn_openmp_team;\n#define TEAM &wn_openmp_team\n"
         "#else\n#define TEAM NULL\n#endif\n"
-        "#if %d && !defined(WN_NO_VULKAN)\nextern const wn_gpu_driver wn_vulkan_driver;\n#define GPU "
-        "&wn_vulkan_driver\n"
-        "#else\n#define GPU NULL\n#endif\n\nconst wn_catalog *wn_builtin_catalog(void) {\n"
+        "#if %d && !defined(WN_NO_VULKAN)\nextern const wn_gpu_driver wn_vulkan_driver;\n"
+        "extern const wn_stretch_calls wn_stretches;\n#define GPU &wn_vulkan_driver, &wn_stretches\n"
+        "#else\n#define GPU NULL, NULL\n#endif\n\nconst wn_catalog *wn_builtin_catalog(void) {\n"
         "    static const wn_catalog catalog = {sizeof catalog, WN_LIST(ops), WN_LIST(variants), NULL, 0, TEAM, GPU};\n"
         "    return &catalog;\n}\n",
         self.threaded, self.shaded);

@@ -11,6 +11,9 @@ wn_status wn_session_require_gpu(const wn_session *session, wn_error *error);
 /* The same for a command that tries choices, but a worker goes first. *gpu is NULL if there is none to try. */
 wn_status wn_session_find_gpu(const wn_session *session, const wn_gpu_info **gpu, wn_tolls *tolls, wn_error *error);
 
+/* For a command that only describes GPUs: a driver that crashes or hangs becomes the reason why there is none. */
+void wn_session_vet_gpu(const wn_session *session);
+
 json_t *wn_describe_gpu(const wn_gpu_info *gpu);
 
 /* Its name, kind and driver, with no newline. */

@@ -56,6 +56,9 @@ void wn_print_manual(const wn_command *const *commands, size_t count) {
         {"WINNOW_RECORD", "run and bench add the problems that were not tuned to this workload file"},
         {"WINNOW_PIN, WINNOW_BAN", "patterns of variants, which come before --pin and --ban"},
         {"WINNOW_REFERENCE", "1 runs only the references"},
+        {"WINNOW_GPU", "the GPU that may be used, where --gpu is not given"},
+        {"WINNOW_GPU_TIMEOUT", "how long one submit to a GPU may take; 60s by default"},
+        {"WINNOW_GPU_VALIDATE", "1 makes each message of Vulkan's validation layers an error"},
         {"WINNOW_COUNTERS", "other PAPI events for the counters, as in cache_misses=PAPI_L2_DCM"},
     };
     printf(".TH WINNOW 1 \"\" \"Winnow %s\"\n.SH NAME\nwinnow \\- tune and run the kernels of a model\n.SH SYNOPSIS\n"

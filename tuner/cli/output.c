@@ -2,7 +2,9 @@
 
 #include <math.h>
 
+#include "dispatch/gpu.h"
 #include "dispatch/menu.h"
+#include "tuner/cli/gpu.h"
 
 void wn_say(FILE *stream, const char *format, ...) {
     char line[2 * WN_PROBLEM_TEXT_SIZE];
@@ -89,6 +91,7 @@ wn_status wn_report_dispatch(const wn_session *session, json_t *report, wn_error
                         wn_table_state_name(status->state), "reason", wn_json_text(status->reason), "device_id",
                         wn_json_text(status->device_id), "device_name", wn_json_text(status->device_name));
     WN_TRY(wn_json_set(report, "table", table, error));
+    WN_TRY(wn_json_set(report, "gpu", json_null(), error));
     json_t *sources = json_object();
     WN_TRY(wn_json_set(report, "sources", sources, error));
     for (wn_source source = WN_SOURCE_OVERRIDE; wn_source_name(source); source++)
@@ -119,9 +122,9 @@ static wn_status start_memory(const wn_session *session, json_t *report, json_t 
     *memory = json_object_get(report, "memory");
     if (*memory)
         return WN_OK;
-    *memory = json_pack("{s:o, s:i, s:i, s:i, s:i, s:i}", "limit_bytes",
+    *memory = json_pack("{s:o, s:i, s:i, s:i, s:i, s:i, s:i}", "limit_bytes",
                         limit ? json_integer((json_int_t)limit) : json_null(), "packed_bytes", 0, "scratch_bytes", 0,
-                        "arena_bytes", 0, "leaner_plans", 0, "reference_plans", 0);
+                        "arena_bytes", 0, "gpu_bytes", 0, "leaner_plans", 0, "reference_plans", 0);
     return wn_json_set(report, "memory", *memory, error);
 }
 
@@ -137,6 +140,12 @@ static void count_change(json_t *memory, const wn_plan_info *plan) {
     add_to(memory, "reference_plans", plan->reason == wn_reason_last_resort);
 }
 
+static wn_status report_gpu(const wn_session *session, json_t *report, wn_error *error) {
+    const wn_gpu_link *link = session->context->gpu;
+    raise_to(json_object_get(report, "memory"), "gpu_bytes", *link->held);
+    return *link->held ? wn_json_set(report, "gpu", wn_describe_gpu(link->picked), error) : WN_OK;
+}
+
 wn_status wn_report_memory(const wn_session *session, const wn_program *program, json_t *report, wn_error *error) {
     json_t *memory;
     WN_TRY(start_memory(session, report, &memory, error));
@@ -145,7 +154,7 @@ wn_status wn_report_memory(const wn_session *session, const wn_program *program,
     raise_to(memory, "arena_bytes", wn_program_arena_size(program));
     for (size_t i = 0; i < wn_program_plan_count(program); i++)
         count_change(memory, wn_program_plan(program, i));
-    return WN_OK;
+    return report_gpu(session, report, error);
 }
 
 wn_status wn_report_plan_memory(const wn_session *session, const wn_plan *plan, json_t *report, wn_error *error) {
@@ -157,7 +166,7 @@ wn_status wn_report_plan_memory(const wn_session *session, const wn_plan *plan, 
         json_integer_set(json_object_get(memory, "scratch_bytes"), (json_int_t)wn_plan_scratch_size(plan));
     }
     count_change(memory, &plan->info);
-    return WN_OK;
+    return report_gpu(session, report, error);
 }
 
 static wn_phrase bytes_at(const json_t *memory, const char *name) {
@@ -165,8 +174,11 @@ static wn_phrase bytes_at(const json_t *memory, const char *name) {
 }
 
 static void print_memory(const json_t *memory) {
-    printf("memory    %s packed weights, %s scratch, %s arena\n", bytes_at(memory, "packed_bytes").text,
+    printf("memory    %s packed weights, %s scratch, %s arena", bytes_at(memory, "packed_bytes").text,
            bytes_at(memory, "scratch_bytes").text, bytes_at(memory, "arena_bytes").text);
+    if (wn_count_at(memory, "gpu_bytes"))
+        printf(", and %s on the GPU", bytes_at(memory, "gpu_bytes").text);
+    putchar('\n');
     if (json_is_integer(json_object_get(memory, "limit_bytes")))
         printf("limit     %s; plans changed to keep it: %lld leaner, %lld reference\n",
                bytes_at(memory, "limit_bytes").text, wn_count_at(memory, "leaner_plans"),
@@ -185,6 +197,11 @@ void wn_print_dispatch(const json_t *report) {
         wn_say(stdout, "database  %s\n", database ? database : "none (untuned)");
     printf("sources   %s\n", wn_list_phrase(json_object_get(report, "sources")).text);
     printf("families  %s\n", wn_list_phrase(json_object_get(report, "families")).text);
+    if (json_is_object(json_object_get(report, "gpu"))) {
+        printf("GPU       ");
+        wn_print_gpu(json_object_get(report, "gpu"));
+        putchar('\n');
+    }
     if (json_object_get(report, "memory"))
         print_memory(json_object_get(report, "memory"));
 }

@@ -31,10 +31,11 @@ wn_status wn_profile_plan(const wn_session *session, const wn_roofline *roofline
     wn_problem *problem;
     WN_TRY(wn_problem_parse(session->context, plan->info.problem, &problem, error));
     const wn_bound bound = wn_bound_of(roofline, problem, streamed, seconds * 1e6 / (double)wn_max(runs, 1));
-    json_t *row = json_pack("{s:o, s:s, s:s, s:o, s:s, s:o, s:I, s:f, s:o}", "node", wn_json_text(node), "op",
-                            problem->op->name, "problem", plan->info.problem, "choice", wn_json_text(plan->info.choice),
-                            "source", wn_source_name(plan->info.source), "children", children_of(plan), "runs",
-                            (json_int_t)runs, "us", seconds * 1e6, "bound", wn_bound_json(&bound, roofline));
+    json_t *row =
+        json_pack("{s:o, s:s, s:s, s:o, s:s, s:o, s:I, s:f, s:o}", "node", wn_json_text(node), "op", problem->op->name,
+                  "problem", plan->info.problem, "choice", wn_json_text(plan->info.choice), "source",
+                  wn_source_name(plan->info.source), "children", children_of(plan), "runs", (json_int_t)runs, "us",
+                  seconds * 1e6, "bound", wn_plan_is_on_gpu(plan) ? json_null() : wn_bound_json(&bound, roofline));
     wn_problem_destroy(problem);
     return wn_json_append(json_object_get(report, "profile"), row, error);
 }

@@ -136,6 +136,8 @@ static void print_placement(const json_t *report) {
         const char *family = wn_text_at(json_array_get(results, i), "family");
         moved += family && strcmp(family, "vulkan") == 0;
     }
+    if (!json_array_size(results) && !json_array_size(json_object_get(report, "targets")))
+        return;
     printf("the GPU against %lld thread%s:", threads, threads == 1 ? "" : "s");
     if (json_array_size(results))
         printf(" with its transfers, it wins %zu of %zu problems", moved, json_array_size(results));

@@ -1,4 +1,5 @@
 /* The phase of `winnow tune` that tunes the targets' own problems, and its part of the report. */
+#include "dispatch/policy.h"
 #include "tuner/cli/output.h"
 #include "tuner/cli/tune.h"
 #include "tuner/measure/clock.h"
@@ -46,7 +47,8 @@ static bool has_winner(const wn_job *job) {
 
 static wn_status place_problem(wn_phase *phase, const wn_workload_item *item, wn_error *error) {
     const wn_job *cpu = wn_tuning_job(phase->sides->cpu, item), *gpu = wn_tuning_job(phase->sides->gpu, item), *job;
-    if (!has_winner(cpu) || !has_winner(gpu))
+    if (!has_winner(cpu) || !has_winner(gpu) ||
+        wn_admission_of(phase->tuning->context, &item->problem, item->streamed).pin) /* which has settled it */
         return WN_OK;
     const char *const choices[] = {cpu->race.winner->choice, gpu->race.winner->choice};
     const wn_wishes wishes = {WN_LIST(choices), .only = true, .challenge = true};

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "dispatch/policy.h"
+#include "tuner/cli/gpu.h"
 #include "tuner/cli/output.h"
 
 static const wn_option options[] = {WN_MODEL_OPTIONS, WN_THREADS_OPTION, WN_POLICY_OPTIONS};
@@ -64,6 +65,7 @@ static wn_status describe_answer(const wn_admission *admission, const wn_entry *
 static wn_status list_variants(wn_session *session, json_t *report, wn_error *error) {
     WN_TRY(wn_session_start(session, error));
     WN_TRY(wn_session_gather(session, error));
+    wn_session_vet_gpu(session);
     const wn_context *context = session->context;
     json_t *row;
     for (size_t i = 0; !session->target_count && i < context->entries.count; i++)

@@ -167,6 +167,13 @@ static bool is_threaded(const wn_program *program) {
     return false;
 }
 
+static bool uses_gpu(const wn_program *program) {
+    for (size_t i = 0; i < wn_program_plan_count(program); i++)
+        if (wn_plan_is_on_gpu(wn_program_plan_at(program, i)))
+            return true;
+    return false;
+}
+
 static wn_status sample(const bench *self, const json_t *request, size_t program, subject *timed, wn_reading *reading,
                         wn_error *error) {
     wn_server_step(self->server, program, 0);
@@ -177,7 +184,8 @@ static wn_status sample(const bench *self, const json_t *request, size_t program
                                     .sharers = 1,
                                     .warm_up = wn_flag_at(request, "warm_up"),
                                     .batch = (int)wn_count_at(request, "batch"),
-                                    .period = self->server->period},
+                                    .period = self->server->period,
+                                    .waits = uses_gpu(timed->instance->program)},
                         reading, error);
 }
 

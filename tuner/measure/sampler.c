@@ -178,7 +178,8 @@ wn_status wn_sampler_start(wn_sampler *sampler, wn_rig *rig, const wn_plan *plan
                                 .sharers = count_sharers(&plan->schedule),
                                 .laps = 1,
                                 .batch = 1,
-                                .period = rig->period};
+                                .period = rig->period,
+                                .waits = wn_plan_is_on_gpu(plan)};
     const bool first = !rig->context;
     rig->context = plan->context;
     const wn_status status = grow_scratch(rig, wn_plan_scratch_size(plan), error);

@@ -104,6 +104,8 @@ static void end(void *argument, const wn_member *member) {
 /* After idling, asking the other members would wake them, and that is part of what is timed. */
 static void on_each_thread(lap *self, wn_member_function *function) {
     const wn_timed *timed = self->timed;
+    if (timed->waits)
+        return;
     if (timed->threaded && timed->period <= 0)
         timed->context->team->run(timed->context->setting.threads, function, self);
     else
@@ -126,7 +128,7 @@ static wn_status time_lap(const wn_timed *timed, int calls, tally *sum, wn_error
     self.least = self.seconds;
     on_each_thread(&self, end);
     const bool stopped = resumptions != resumed;
-    if (stopped && cpu_clock_is_fine())
+    if (stopped && !timed->waits && cpu_clock_is_fine())
         self.least = fmin(self.least, wn_seconds_of(CLOCK_THREAD_CPUTIME_ID) - begun.cpu);
     sum->seconds += self.seconds;
     sum->estimate += self.disturbed || stopped ? self.least : self.seconds;

@@ -59,7 +59,7 @@ static wn_status prepare_formula(const wn_problem *problem, const int *knobs, wn
                                  wn_formula formula) {
     const wn_typing typing = problem->op->pattern(problem);
     if (!converts_plainly(problem, &typing))
-        return wn_decline(plan, "needs f32 and f16, or i32 alone, and no cast of its result");
+        return wn_decline(plan, "needs inputs and a result that are all f32 or f16, or all i32");
     if (wn_option(problem, "shift") || wn_option(problem, "saturate") || wn_option(problem, "input_zero_point") ||
         wn_option(problem, "output_zero_point"))
         return wn_decline(plan, "needs plain integers");

@@ -24,7 +24,7 @@ static void transform_filters(const wn_pack_layout *layout, const void *source, 
                               int64_t end) {
     const int span = (int)layout->params[0];
     const int64_t outputs = wn_dim(&layout->source, 0), channels = wn_dim(&layout->source, 3);
-    double factors[WN_MAX_SPAN][TAPS];
+    double factors[WN_MAX_SPAN][TAPS] = {0};
     for (int i = 0; i < span * TAPS; i++)
         factors[i / TAPS][i % TAPS] = wn_tap_factor(span, TAPS, i / TAPS, i % TAPS);
     for (int64_t at = begin * outputs; at < end * outputs; at++) {

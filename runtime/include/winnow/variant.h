@@ -245,6 +245,7 @@ typedef struct wn_variant {
 
 typedef struct wn_team wn_team;
 typedef struct wn_gpu_driver wn_gpu_driver;
+typedef struct wn_stretch_calls wn_stretch_calls;
 
 struct wn_catalog {
     size_t size;
@@ -254,9 +255,10 @@ struct wn_catalog {
     size_t variant_count;
     /* Optional, one per variant: a hash of its sources, compiler and flags. A change makes its measurements stale. */
     const uint64_t *fingerprints;
-    uint64_t parts_fingerprint; /* the same for the variants that are derived from the ops' parts */
-    const wn_team *team;        /* the built-in catalog's: with one, each variant also gets an openmp form */
-    const wn_gpu_driver *gpu;   /* the built-in catalog's: it runs the vulkan variants */
+    uint64_t parts_fingerprint;        /* the same for the variants that are derived from the ops' parts */
+    const wn_team *team;               /* the built-in catalog's: with one, each variant also gets an openmp form */
+    const wn_gpu_driver *gpu;          /* the built-in catalog's: it runs the vulkan variants */
+    const wn_stretch_calls *stretches; /* likewise */
 };
 
 #ifdef __cplusplus

@@ -174,7 +174,9 @@ static wn_status decide(wn_match *match, const wn_approval *leader, const wn_pai
     if (same || (!(match->duel ? verdict.certain : verdict.kept) && !limited)) {
         result->tuned_us = result->default_us;
         result->speedup = (wn_ratio){evidence->pairs, 1, 1, 1};
-        return keep(match, match->duel ? "cpu_faster" : same ? "same_program" : "not_faster", &match->defaults, error);
+        if (match->duel)
+            return keep(match, same ? "not_placed" : "cpu_faster", &match->defaults, error);
+        return keep(match, same ? "same_program" : "not_faster", &match->defaults, error);
     }
     result->tuned_us = verdict.tuned_seconds * 1e6;
     result->speedup = verdict.speedup;

@@ -127,9 +127,11 @@ static void describe_features(wn_gpu *gpu, wn_adapter *adapter, uint32_t version
     const bool modern = version >= VK_API_VERSION_1_3;
     VkPhysicalDeviceSubgroupSizeControlProperties sizes = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES};
-    driver->pNext = modern ? &sizes : NULL;
+    /* An older driver whose subgroups vary in size says so too, and then gets no shaders that use them. */
+    driver->pNext =
+        modern || has_extension(gpu, adapter->handle, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME) ? &sizes : NULL;
     VkPhysicalDeviceSubgroupProperties subgroups = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES,
-                                                    version >= VK_API_VERSION_1_2 ? driver : NULL};
+                                                    version >= VK_API_VERSION_1_2 ? (void *)driver : driver->pNext};
     gpu->vk.GetPhysicalDeviceProperties2(
         adapter->handle, &(VkPhysicalDeviceProperties2){VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &subgroups});
     driver->pNext = NULL;

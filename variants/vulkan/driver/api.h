@@ -39,6 +39,7 @@ typedef struct wn_matrix_features {
     VkBool32 present, robust;
 } wn_matrix_features;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the layout is Vulkan's */
 typedef struct wn_matrix_properties {
     VkStructureType type;
     void *next;

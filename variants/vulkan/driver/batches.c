@@ -43,9 +43,10 @@ void wn_vulkan_barrier(wn_gpu *gpu, const wn_vulkan_batch *batch, VkPipelineStag
 
 static wn_status hung(wn_gpu *gpu, wn_error *error) {
     __atomic_store_n(&gpu->hung, true, __ATOMIC_RELAXED);
-    return wn_fail(error, WN_ERROR_DEVICE,
-                   "%s did not finish its commands within %d s, and is given no more; WINNOW_GPU_TIMEOUT allows longer",
-                   gpu->info->name, (int)gpu->options.patience);
+    return wn_fail(
+        error, WN_ERROR_DEVICE,
+        "%s did not finish its commands within %d ms, and is given no more; WINNOW_GPU_TIMEOUT allows longer",
+        gpu->info->name, (int)wn_min((int64_t)(gpu->options.patience * 1e3), INT32_MAX));
 }
 
 wn_status wn_vulkan_submit(wn_gpu *gpu, const wn_vulkan_batch *batch, wn_error *error) {

@@ -28,6 +28,8 @@ wn_status wn_vulkan_check(wn_gpu *gpu, VkResult result, const char *purpose, wn_
     case VK_ERROR_OUT_OF_DEVICE_MEMORY:
     case VK_ERROR_OUT_OF_POOL_MEMORY:
         return wn_fail(error, WN_ERROR_MEMORY, "%s cannot %s: the GPU is out of memory", name, purpose);
+    case VK_ERROR_TOO_MANY_OBJECTS:
+        return wn_fail(error, WN_ERROR_MEMORY, "%s cannot %s: its driver allows no more plans at once", name, purpose);
     case VK_ERROR_OUT_OF_HOST_MEMORY:
         return wn_fail(error, WN_ERROR_MEMORY, "%s cannot %s: its driver is out of memory", name, purpose);
     case VK_ERROR_DEVICE_LOST:

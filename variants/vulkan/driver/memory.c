@@ -21,6 +21,16 @@ static uint32_t find_type(const wn_adapter *adapter, uint32_t allowed, VkMemoryP
     return found;
 }
 
+static VkResult allocate(wn_gpu *gpu, const VkMemoryRequirements *needs, VkMemoryPropertyFlags flags,
+                         VkDeviceMemory *memory) {
+    const VkMemoryAllocateInfo block = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs->size,
+                                        find_type(gpu->adapter, needs->memoryTypeBits, flags)};
+    const VkPhysicalDeviceMemoryProperties *all = &gpu->adapter->memory;
+    const bool fits = block.memoryTypeIndex != UINT32_MAX &&
+                      needs->size <= all->memoryHeaps[all->memoryTypes[block.memoryTypeIndex].heapIndex].size;
+    return fits ? gpu->vk.AllocateMemory(gpu->device, &block, NULL, memory) : VK_ERROR_OUT_OF_DEVICE_MEMORY;
+}
+
 wn_status wn_vulkan_create_buffer(wn_gpu *gpu, int64_t bytes, wn_residence where, wn_vulkan_buffer *buffer,
                                   wn_error *error) {
     static const char purpose[] = "allocate memory";
@@ -31,13 +41,10 @@ wn_status wn_vulkan_create_buffer(wn_gpu *gpu, int64_t bytes, wn_residence where
     VkMemoryRequirements needs;
     gpu->vk.GetBufferMemoryRequirements(gpu->device, buffer->buffer, &needs);
     const VkMemoryPropertyFlags flags = where == WN_ON_HOST ? VISIBLE : gpu->info->unified ? LOCAL | VISIBLE : LOCAL;
-    const VkMemoryAllocateInfo block = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, NULL, needs.size,
-                                        find_type(gpu->adapter, needs.memoryTypeBits, flags)};
-    const VkPhysicalDeviceMemoryProperties *all = &gpu->adapter->memory;
-    const bool fits = block.memoryTypeIndex != UINT32_MAX &&
-                      needs.size <= all->memoryHeaps[all->memoryTypes[block.memoryTypeIndex].heapIndex].size;
-    VkResult result =
-        fits ? gpu->vk.AllocateMemory(gpu->device, &block, NULL, &buffer->memory) : VK_ERROR_OUT_OF_DEVICE_MEMORY;
+    VkResult result = allocate(gpu, &needs, flags, &buffer->memory);
+    /* What an integrated GPU calls its own may be a small part of the memory that it can use. */
+    if (result == VK_ERROR_OUT_OF_DEVICE_MEMORY && flags == (LOCAL | VISIBLE))
+        result = allocate(gpu, &needs, VISIBLE, &buffer->memory);
     if (result == VK_SUCCESS)
         result = gpu->vk.BindBufferMemory(gpu->device, buffer->buffer, buffer->memory, 0);
     if (result == VK_SUCCESS && (flags & VISIBLE))
@@ -60,7 +67,7 @@ wn_status wn_vulkan_allocate(wn_gpu *gpu, int64_t bytes, bool staged, wn_gpu_mem
     wn_status status = wn_vulkan_create_buffer(gpu, bytes, WN_ON_DEVICE, &made->own, error);
     if (status == WN_OK && staged && !made->own.mapped)
         status = wn_vulkan_create_buffer(gpu, bytes, WN_ON_HOST, &made->staging, error);
-    made->base.host = made->own.mapped ? made->own.mapped : made->staging.mapped;
+    made->base = (wn_gpu_memory){made->own.mapped ? made->own.mapped : made->staging.mapped, (size_t)bytes};
     if (status == WN_OK)
         *memory = &made->base;
     else
