@@ -20,8 +20,10 @@ wn_status wn_read_sized(const void *given, void *copy, size_t size, const char *
         if (((const char *)given)[i])
             return wn_fail(error, WN_ERROR_UNSUPPORTED, "a %s sets a field that Winnow %s lacks; link a newer release",
                            name, wn_version());
+    const size_t known = given_size < size ? given_size : size;
     memset(copy, 0, size);
-    memcpy(copy, given, given_size < size ? given_size : size);
+    memcpy(copy, given, known);
+    memcpy(copy, &known, sizeof known); /* the copy may be read in its turn */
     return WN_OK;
 }
 

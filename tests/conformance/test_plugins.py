@@ -103,6 +103,16 @@ def test_a_bad_infer_function_is_refused_with_the_cause(winnow, fault, message):
     assert message in winnow("tune", "x_cube f32[4]", *PLUGIN, status=2).stderr
 
 
+@pytest.mark.parametrize(("later_field", "status"), [(0, 0), (1, 2)])
+def test_a_catalog_of_a_later_release_loads_unless_it_sets_a_new_field(winnow, later_field, status):
+    longer = f"""static const struct {{ wn_catalog known; size_t later[8]; }} longer = {{
+        {{sizeof longer, WN_LIST(ops), WN_LIST(variants)}}, {{{later_field}}}}};
+        WN_PLUGIN(longer.known)"""
+    build(winnow, EXAMPLE[EXAMPLE.index("static const wn_catalog catalog") :], longer)
+    result = winnow("variants", "x_cube f32[4]", *PLUGIN, status=status)
+    assert ("example.cube" in result.stdout, "newer release" in result.stderr) == (not status, bool(status))
+
+
 def test_a_crash_while_preparing_is_a_finding(winnow):
     build(winnow, "(void)knobs;", "(void)knobs; __builtin_trap();")
     failures = winnow.json("verify", *RELU, *PLUGIN, status=1)["failures"]
