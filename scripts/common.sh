@@ -96,3 +96,13 @@ build() {
     configure "$@"
     (cd "$root" && cmake --build --preset "$1") >&2
 }
+
+# build_matrices [CMAKE OPTION...]: the GPU's side alone, into build-matrices, with a glslc for cooperative matrices.
+build_matrices() {
+    local tools
+    tools=$("$root/scripts/vulkan_tools.sh")
+    step "Building (matrices)"
+    quietly cmake -S "$root" -B "$root/build-matrices" -G Ninja -DWINNOW_TESTS=ON -DWINNOW_ISAS=none -DWINNOW_VULKAN=ON \
+        -DWINNOW_GLSLC="$tools/bin/glslc" "$@"
+    quietly cmake --build "$root/build-matrices" --target winnow-cli winnow-bridge check-variants
+}

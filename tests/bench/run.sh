@@ -28,7 +28,11 @@ for word; do
     previous=$word
 done
 
-if $must_build; then
+if $must_build && [[ $module == bench.gpu_peaks ]]; then
+    install_packages "${test_packages[@]}"
+    build_matrices -DCMAKE_BUILD_TYPE=Release
+    set -- --build "$root/build-matrices" "$@"
+elif $must_build; then
     install_packages "${test_packages[@]}"
     configure release -DWINNOW_TESTS=ON
     step "Building"

@@ -40,9 +40,7 @@ on_debian() {
 on_conda() {
     local tools
     tools=$(scripts/vulkan_tools.sh)
-    quietly cmake -S . -B build-matrices -G Ninja -DWINNOW_TESTS=ON -DWINNOW_ISAS=none -DWINNOW_VULKAN=ON \
-        -DWINNOW_GLSLC="$tools/bin/glslc" "$@"
-    quietly cmake --build build-matrices --target winnow-cli winnow-bridge check-variants
+    build_matrices "$@"
     on_driver "cooperative matrices" "$tools/share/vulkan/icd.d/lvp_icd.$(uname -m).json" "$root/build-matrices"
     export VK_LAYER_PATH=$tools/share/vulkan/explicit_layer.d LD_LIBRARY_PATH=$tools/lib
     pytest -m matrices tests/conformance/test_gpu_rows.py
