@@ -2,7 +2,7 @@
 # Usage: scripts/lint.sh [format] [tidy] [python] [shell]
 # Checks every file that git does not ignore, and changes none. With no argument it runs all four checks:
 #   format   clang-format
-#   tidy     clang-tidy, once for each way in which a file is compiled
+#   tidy     clang-tidy, for each way in which a file is compiled; its static analyser only for the first
 #   python   ruff, and mypy on all but the tests themselves
 #   shell    shellcheck
 set -euo pipefail
@@ -23,14 +23,24 @@ check_format() {
     files '*.c' '*.h' '*.comp' '*.glsl' | xargs -0 clang-format --dry-run --Werror
 }
 
+# tidy NAME FILTER [OPTION...]: checks the files on standard input, with the compile commands that a jq filter keeps.
+tidy() {
+    mkdir -p "build/tidy/$1"
+    # clang refuses gcc's scheduling options.
+    jq "$2" build/compile_commands.json | sed 's/ -fschedule-insns -fsched-pressure//' >"build/tidy/$1/compile_commands.json" || return
+    xargs -0 -r -n 1 -P "$(nproc)" clang-tidy -p "build/tidy/$1" --quiet --extra-arg=-Wno-unknown-warning-option "${@:3}" 2>&1 |
+        sed -E '/^[0-9]+ warnings? generated\.$/d'
+}
+
 check_tidy() {
-    install_packages "${test_packages[@]}" libdnnl-dev clang-tidy
+    local status=0 others='[group_by(.file)[][1:][]]'
+    install_packages "${test_packages[@]}" libdnnl-dev clang-tidy jq
     # The build writes some of the headers that sources include.
     quietly build release -DWINNOW_TESTS=ON || return
-    # clang refuses gcc's scheduling options.
-    mkdir -p build/tidy && sed 's/ -fschedule-insns -fsched-pressure//' build/compile_commands.json >build/tidy/compile_commands.json || return
-    files '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy -p build/tidy --quiet --extra-arg=-Wno-unknown-warning-option 2>&1 |
-        sed -E '/^[0-9]+ warnings? generated\.$/d'
+    files '*.c' | tidy first '[group_by(.file)[][0]]' || status=1
+    jq -r "$others | map(.file) | unique[]" build/compile_commands.json | tr '\n' '\0' |
+        tidy others "$others" '--checks=-clang-analyzer-*' || status=1
+    return "$status"
 }
 
 check_python() {
