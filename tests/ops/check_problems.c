@@ -325,6 +325,7 @@ int main(int argc, char **argv) {
     }
     wn_context_options options = WN_CONTEXT_OPTIONS_INIT;
     options.threads = THREADS;
+    options.gpu = "none";
     wn_error error;
     if (wn_context_create(&options, &h.context, &error) != WN_OK) {
         fprintf(stderr, "%s\n", error.message);
