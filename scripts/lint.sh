@@ -37,7 +37,8 @@ check_tidy() {
     install_packages "${test_packages[@]}" libdnnl-dev clang-tidy jq
     # The build writes some of the headers that sources include.
     quietly build release -DWINNOW_TESTS=ON || return
-    files '*.c' | tidy first '[group_by(.file)[][0]]' || status=1
+    # Unrolled kernels use up any budget of paths. This is that of the analyser's own shallow mode.
+    files '*.c' | tidy first '[group_by(.file)[][0]]' --extra-arg=-{Xclang,analyzer-config,Xclang} --extra-arg=max-nodes=75000 || status=1
     jq -r "$others | map(.file) | unique[]" build/compile_commands.json | tr '\n' '\0' |
         tidy others "$others" '--checks=-clang-analyzer-*' || status=1
     return "$status"

@@ -19,8 +19,17 @@ for word; do
 done
 cd "$root"
 
+has_avx512() { grep -qw avx512vl /proc/cpuinfo; }
+
+# The suites name v128's kernels. AVX2's and AVX-512's are the same sources, so one of the two will do.
+sanitized_isas() {
+    [[ $(uname -m) == x86_64 ]] || return 0
+    if has_avx512; then echo 'avx512;v128'; else echo 'avx2;v128'; fi
+}
+
+# suites PRESET [CMAKE OPTION...]
 suites() {
-    build "$1" "${options[@]}"
+    build "$@" "${options[@]}"
     step "Testing ($1)"
     ctest --preset "$1" --parallel "$(nproc)"
 }
@@ -90,8 +99,8 @@ if $all; then
 fi
 suites release
 if $all; then
-    suites sanitize
-    wide_vectors
+    suites sanitize -DWINNOW_ISAS="$(sanitized_isas)"
+    has_avx512 || wide_vectors
     install_emulators
     venv=$(scripts/venv.sh)
 

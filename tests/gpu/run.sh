@@ -30,9 +30,13 @@ pytest() {
     "$venv/bin/python" -m pytest --quiet -p no:cacheprovider --durations=3 "$@"
 }
 
-on_debian() {
+use_debian() {
     on_driver "subgroups of $1" "/usr/share/vulkan/icd.d/lvp_icd.$(uname -m).json" "$root/build"
     export LP_NATIVE_VECTOR_WIDTH=$(($1 * 32))
+}
+
+on_debian() {
+    use_debian "$1"
     pytest -m 'gpu and not matrices' tests/conformance/test_gpu_rows.py
     build/bin/check-variants --gpu software --expect-subgroup "$1" "${@:2}"
 }
@@ -51,12 +55,12 @@ on_conda() {
 (
     (on_debian 4 --match subgroup --problems 1)
     (on_debian 16 --match subgroup --problems 1)
-    (on_conda "$@")
+    (use_debian 8 && pytest -m gpu tests/conformance/test_gpu_models.py tests/conformance/test_gpu_tuning.py)
 ) >build/shaders/tests.log 2>&1 &
 others=$!
 trap 'kill "$others" 2>/dev/null || true' EXIT
-on_debian 8 --problems 1
-pytest -m gpu tests/conformance/test_gpu_models.py tests/conformance/test_gpu_tuning.py
+(on_debian 8 --problems 1)
+(on_conda "$@")
 status=0
 wait "$others" || status=$?
 trap - EXIT
