@@ -11,6 +11,12 @@ const wn_allocator *wn_platform_allocator(void);
 /* NULL if it is not set, on bare metal, and in a program that runs with more privilege than its user has. */
 const char *wn_platform_environment(const char *name);
 
+/* The same, but empty where it is not set. */
+static inline const char *wn_environment_text(const char *name) {
+    const char *value = wn_platform_environment(name);
+    return value ? value : "";
+}
+
 /* Fills in all but the id and architecture of a cleared device. */
 void wn_platform_describe(wn_device *device);
 

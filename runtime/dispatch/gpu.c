@@ -9,13 +9,8 @@
 /* Drivers allow only some thousands of blocks, so each is twice the last. */
 enum { FIRST_BLOCK_BYTES = 4 << 10, LARGEST_BLOCK_BYTES = 32 << 20 };
 
-static const char *variable(const char *name) {
-    const char *value = wn_platform_environment(name);
-    return value ? value : "";
-}
-
 const char *wn_gpu_wish(const char *gpu, wn_family family) {
-    const char *wish = gpu && *gpu ? gpu : variable("WINNOW_GPU");
+    const char *wish = gpu && *gpu ? gpu : wn_environment_text("WINNOW_GPU");
     return !*wish && family == WN_FAMILY_VULKAN ? "any" : wish;
 }
 
@@ -106,7 +101,8 @@ static double seconds_in(const char *text) {
 }
 
 static wn_gpu_options options_of_environment(void) {
-    const char *validate = variable("WINNOW_GPU_VALIDATE"), *timeout = variable("WINNOW_GPU_TIMEOUT");
+    const char *validate = wn_environment_text("WINNOW_GPU_VALIDATE"),
+               *timeout = wn_environment_text("WINNOW_GPU_TIMEOUT");
     return (wn_gpu_options){*validate && strcmp(validate, "0") != 0, *timeout ? seconds_in(timeout) : USUAL_PATIENCE};
 }
 

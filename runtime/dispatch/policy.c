@@ -118,11 +118,6 @@ static size_t next_pattern(const char **list) {
     return length;
 }
 
-static const char *variable(const char *name) {
-    const char *value = wn_platform_environment(name);
-    return value ? value : "";
-}
-
 static bool is_on(const char *value) {
     static const char *const off[] = {"", "0", "false", "no", "off"};
     for (size_t i = 0; i < WN_COUNT(off); i++)
@@ -151,7 +146,8 @@ static wn_status read_list(const reader *r, const char *name, const char *list, 
 }
 
 wn_status wn_policy_build(wn_context *context, wn_entry *entries, wn_error *error) {
-    const char *const pins = variable("WINNOW_PIN"), *const reference = variable("WINNOW_REFERENCE");
+    const char *const pins = wn_environment_text("WINNOW_PIN"), *const reference =
+                                                                    wn_environment_text("WINNOW_REFERENCE");
     const reader r = {context, entries, wn_pool_allocate(&context->pool, 1, sizeof *r.policy)};
     if (!r.policy)
         return wn_out_of_memory(error);
@@ -169,7 +165,7 @@ wn_status wn_policy_build(wn_context *context, wn_entry *entries, wn_error *erro
     if (r.policy->references_only)
         add_ban(&r, "*", "is ruled out by WINNOW_REFERENCE");
     WN_TRY(read_list(&r, "WINNOW_PIN", pins, add_pin, "it is pinned by WINNOW_PIN", error));
-    WN_TRY(read_list(&r, "WINNOW_BAN", variable("WINNOW_BAN"), add_ban, "is banned by WINNOW_BAN", error));
+    WN_TRY(read_list(&r, "WINNOW_BAN", wn_environment_text("WINNOW_BAN"), add_ban, "is banned by WINNOW_BAN", error));
     WN_TRY(read_options(&r, "pin", context->pins, add_pin, "it is pinned", error));
     return read_options(&r, "ban", context->bans, add_ban, "is banned", error);
 }

@@ -23,4 +23,9 @@ struct wn_team {
     void (*barrier)(const wn_member *member);
 };
 
+/* For the macros with which a family defines its variants. */
+#define WN_BUILT_IN(symbol, text, op_name, own_family, ...)                                                            \
+    const wn_variant symbol = {                                                                                        \
+        .size = sizeof(wn_variant), .name = (text), .op = (op_name), .family = (own_family), __VA_ARGS__}
+
 #endif

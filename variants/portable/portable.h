@@ -6,11 +6,7 @@
 
 /* Defines "portable.ID". The build finds these lines, and lists them in the built-in catalog. */
 #define PORTABLE_VARIANT(id, op_name, ...)                                                                             \
-    const wn_variant wn_variant_portable_##id = {.size = sizeof(wn_variant),                                           \
-                                                 .name = "portable." #id,                                              \
-                                                 .op = (op_name),                                                      \
-                                                 .family = WN_FAMILY_PORTABLE,                                         \
-                                                 __VA_ARGS__}
+    WN_BUILT_IN(wn_variant_portable_##id, "portable." #id, op_name, WN_FAMILY_PORTABLE, __VA_ARGS__)
 
 #define REFERENCE_VARIANT(id, function)                                                                                \
     PORTABLE_VARIANT(id, #id, .reference = true, .takes_strides = true, .prepare = (function))

@@ -9,12 +9,7 @@
 
 /* Defines "vulkan.ID". The build finds these lines, and lists them in the built-in catalog. */
 #define VULKAN_VARIANT(id, op_name, ...)                                                                               \
-    const wn_variant wn_variant_vulkan_##id = {.size = sizeof(wn_variant),                                             \
-                                               .name = "vulkan." #id,                                                  \
-                                               .op = (op_name),                                                        \
-                                               .family = WN_FAMILY_VULKAN,                                             \
-                                               .serial = true,                                                         \
-                                               __VA_ARGS__}
+    WN_BUILT_IN(wn_variant_vulkan_##id, "vulkan." #id, op_name, WN_FAMILY_VULKAN, .serial = true, __VA_ARGS__)
 
 #define WN_DTYPES_SHADED (WN_DTYPES_F32 | WN_DTYPE_BIT(WN_F16))
 #define WN_DTYPES_SHADED_OR_I32 (WN_DTYPES_SHADED | WN_DTYPE_BIT(WN_I32))
